@@ -52,6 +52,9 @@ func (q *shardQueue[T]) add(calls []call[T]) (added bool) {
 		return false
 	}
 	before := len(q.waiting)
+	if before == 0 {
+		q.flushPolicy.firstAt = time.Now()
+	}
 	q.waiting = append(q.waiting, calls...)
 	reached := func(n int) bool { return before < n && n <= len(q.waiting) }
 	if before == 0 || reached(q.flushPolicy.minBatch()) || reached(q.script.MaxItems) || calls[0].deadline.Before(q.wakeAt) {
@@ -191,7 +194,8 @@ const (
 	// Redis's latency does not limit throughput.
 	overlapDelay = 2 * time.Millisecond
 	// A round trip costs far more than the calls in it. If a queue held lowPeak calls at once within
-	// peakWindow, it waits batchDelay between round trips, unless minBatch calls arrive sooner.
+	// peakWindow, a call waits batchDelay for others, unless minBatch calls arrive sooner. Envoy sends its
+	// calls in bursts, whose first call would otherwise go alone.
 	batchDelay        = time.Millisecond
 	lowPeak, highPeak = 16, 128
 	peakWindow        = 100 * time.Millisecond
@@ -199,7 +203,8 @@ const (
 
 // flushPolicy decides when a queue's waiting calls are sent.
 type flushPolicy struct {
-	flushedAt time.Time
+	// firstAt is when the calls that now wait began to arrive.
+	flushedAt, firstAt time.Time
 	// peak is the most calls that the queue has recently held at once.
 	peak   int
 	peakAt time.Time
@@ -224,7 +229,7 @@ func (t *flushPolicy) flushTime(waiting, inFlight int) time.Time {
 	case inFlight > 0:
 		return t.flushedAt.Add(overlapDelay)
 	case waiting < t.minBatch():
-		return t.flushedAt.Add(batchDelay)
+		return t.firstAt.Add(batchDelay)
 	}
 	return t.flushedAt
 }
