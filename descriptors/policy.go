@@ -186,6 +186,9 @@ func (k *Kind) DearestCost() limiter.Amount {
 	return limiter.Token
 }
 
+// DefaultRecipientHeader names the recipient unless the policy says otherwise.
+const DefaultRecipientHeader = "x-pacegate-recipient"
+
 // RecipientSource says where a request names its recipients.
 type RecipientSource struct {
 	// Header is a header name in lower case. It is empty if JSON is set.

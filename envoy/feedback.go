@@ -10,24 +10,17 @@ import (
 
 	"github.com/pacegate/pacegate/internal/outcomes"
 	"github.com/pacegate/pacegate/internal/provider"
-	"github.com/pacegate/pacegate/profile"
 )
 
 // reply extracts the provider's reply from an entry that has one. now is on Envoy's clock, so the result does not
 // depend on the clock difference between Envoy and the store.
 func (e *logEntry) reply(now time.Time) outcomes.ProviderReply {
-	reply := outcomes.ProviderReply{
-		// A gateway without the reply filter says nothing about the body. The classifier minds that only under body rules.
-		Reply: provider.Reply{Status: e.status, Fields: e.bodyFields, Unreadable: e.bodyUnreadable || e.hasBody && !e.bodyRead},
-		Line:  e.line, Pool: profile.Pool(e.pool), Campaign: e.campaign, Receipt: e.receipt,
-		Recipients: e.recipientList(),
-		Age:        now.Sub(e.start.Add(e.toFirstSent)),
-		RetryAfter: retryTime(e.retryAfter, e.responseTime()).Sub(now),
-	}
-	if e.admitted != "" {
-		millis, err := strconv.ParseInt(e.admitted, 10, 64)
-		reply.Admitted, reply.HasAdmitted = time.UnixMilli(millis), err == nil
-	}
+	reply := decodeReceipt(e.receipt)
+	// A body that no filter reported on is unreadable. The classifier minds that only under body rules.
+	reply.Reply = provider.Reply{Status: e.status, Fields: e.bodyFields, Unreadable: e.bodyUnreadable || e.hasBody && !e.bodyRead}
+	reply.Recipients = e.recipientList(reply.Receipt)
+	reply.Age = now.Sub(e.start.Add(e.toFirstSent))
+	reply.RetryAfter = retryTime(e.retryAfter, e.responseTime()).Sub(now)
 	return reply
 }
 
@@ -45,7 +38,7 @@ func latestResponseTime(entries []logEntry) (last time.Time) {
 func (e *logEntry) responseTime() time.Time { return e.start.Add(e.toFirstReceived) }
 
 // recipientList prefers ext_authz's metadata, because a message with neither an id nor a cap has no receipt.
-func (e *logEntry) recipientList() []string {
+func (e *logEntry) recipientList(receipt string) []string {
 	if e.recipient != "" {
 		return []string{e.recipient}
 	}
@@ -55,7 +48,7 @@ func (e *logEntry) recipientList() []string {
 			return ids
 		}
 	}
-	return outcomes.ReceiptRecipients(e.receipt)
+	return outcomes.ReceiptRecipients(receipt)
 }
 
 // retryTime parses a Retry-After header. An absent or malformed header means no wait.

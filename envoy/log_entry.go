@@ -38,8 +38,8 @@ type logEntry struct {
 	hasBody             bool
 	details, retryAfter string
 
-	// These are from the ratelimit filter's metadata.
-	line, pool, campaign, receipt, admitted string
+	// receipt is from the ratelimit filter's metadata.
+	receipt string
 	// These are from the ext_authz filter's.
 	recipient, recipients string
 	// These are from the reply filter's. bodyRead is false if there is none.
@@ -136,27 +136,13 @@ func (b *logBatch) readMetadata(raw []byte, entry *logEntry) {
 
 // metadataField returns the place for one value of a filter's metadata, or nil if it is not used.
 func (e *logEntry) metadataField(filter, key []byte) *string {
-	switch string(filter) {
-	case filtermeta.RateLimit:
-		switch string(key) {
-		case decision.LineKey:
-			return &e.line
-		case decision.EntryPool:
-			return &e.pool
-		case decision.EntryCampaign:
-			return &e.campaign
-		case decision.ReceiptKey:
-			return &e.receipt
-		case decision.AdmittedKey:
-			return &e.admitted
-		}
-	case filtermeta.ExtAuthz:
-		switch string(key) {
-		case decision.EntryRecipient:
-			return &e.recipient
-		case decision.EntryRecipients:
-			return &e.recipients
-		}
+	switch {
+	case string(filter) == filtermeta.RateLimit && string(key) == decision.ReceiptKey:
+		return &e.receipt
+	case string(filter) == filtermeta.ExtAuthz && string(key) == decision.EntryRecipient:
+		return &e.recipient
+	case string(filter) == filtermeta.ExtAuthz && string(key) == decision.EntryRecipients:
+		return &e.recipients
 	}
 	return nil
 }

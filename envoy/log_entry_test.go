@@ -29,7 +29,7 @@ func decodeEntry(t *testing.T, entry *datav3.HTTPAccessLogEntry) *logEntry {
 
 // The generated type is the oracle, for everything that it can read.
 func FuzzDecodeLogEntry(f *testing.F) {
-	limit, _ := structpb.NewStruct(map[string]any{"line": "a", "pool": "b", "campaign": "c", "receipt": "d", "admitted": "1", "recipient": "no"})
+	limit, _ := structpb.NewStruct(map[string]any{"receipt": "d", "recipient": "no"})
 	authz, _ := structpb.NewStruct(map[string]any{"recipient": "e", "recipients": "[]", "line": "no"})
 	seed, _ := proto.Marshal(&datav3.HTTPAccessLogEntry{
 		CommonProperties: &datav3.AccessLogCommon{
@@ -67,11 +67,7 @@ func FuzzDecodeLogEntry(f *testing.F) {
 			"body":        got.hasBody == (response.GetResponseBodyBytes() > 0),
 			"details":     got.details == response.GetResponseCodeDetails(),
 			"retry-after": got.retryAfter == response.GetResponseHeaders()["retry-after"],
-			"line":        got.line == text(filtermeta.RateLimit, "line"),
-			"pool":        got.pool == text(filtermeta.RateLimit, "pool"),
-			"campaign":    got.campaign == text(filtermeta.RateLimit, "campaign"),
 			"receipt":     got.receipt == text(filtermeta.RateLimit, "receipt"),
-			"admitted":    got.admitted == text(filtermeta.RateLimit, "admitted"),
 			"recipient":   got.recipient == text(filtermeta.ExtAuthz, "recipient"),
 			"recipients":  got.recipients == text(filtermeta.ExtAuthz, "recipients"),
 		} {

@@ -30,6 +30,8 @@ func (s *RateLimit) encodeResponse(answer *decision.Answer) *wire.Encoded {
 	}
 	metadata := make(wire.Message, 0, 512)
 	switch {
+	case !answer.Plain && answer.Allowed():
+		w, metadata = appendAdmission(w, metadata, answer)
 	case !answer.Plain:
 		reply := answer.Reply()
 		for field := range reply.Fields {
@@ -38,9 +40,7 @@ func (s *RateLimit) encodeResponse(answer *decision.Answer) *wire.Encoded {
 			}
 			metadata = metadata.StructText(field.Key, field.Value)
 		}
-		if !answer.Allowed() {
-			w = w.Pair(responseHeaders, "content-type", "application/json").Bytes(responseBody, reply.Body())
-		}
+		w = w.Pair(responseHeaders, "content-type", "application/json").Bytes(responseBody, reply.Body())
 	case !answer.Allowed():
 		w = w.Pair(responseHeaders, "retry-after", strconv.FormatInt(decision.RetryAfter(answer.Wait), 10))
 	}
@@ -54,6 +54,22 @@ func (s *RateLimit) encodeResponse(answer *decision.Answer) *wire.Encoded {
 		w = w.Bytes(responseMetadata, metadata)
 	}
 	return wire.Encode(w)
+}
+
+// appendAdmission describes allowed messages. It sets few keys of metadata, because each costs Envoy about 1% of a request.
+func appendAdmission(w, metadata wire.Message, answer *decision.Answer) (_, _ wire.Message) {
+	reply := answer.Reply()
+	for field := range reply.Fields {
+		if field.Header != "" {
+			w = w.Pair(responseHeaders, field.Header, field.Value)
+		}
+	}
+	if answer.Attempt != 0 {
+		w = w.Pair(responseHeaders, "x-pacegate-attempt", answer.Attempt.String())
+	}
+	return w, metadata.StructText("decision", reply.Decision).
+		StructText(decision.ReceiptKey, encodeReceipt(answer)).
+		StructText(decision.ProviderKeyKey, answer.ProviderKey)
 }
 
 // appendLimitHeaders describes the limit that is closest to refusing the request.

@@ -12,6 +12,7 @@ import (
 	"github.com/urfave/cli/v3"
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/pacegate/pacegate/descriptors"
 	"github.com/pacegate/pacegate/internal/decision"
 	"github.com/pacegate/pacegate/internal/tools/apiclient"
 	"github.com/pacegate/pacegate/internal/tools/sender"
@@ -32,7 +33,7 @@ func sendFlags() []cli.Flag {
 		&cli.StringFlag{Name: "kind", Usage: "the line's `KIND`; with activity or marketing, a killed run can resolve its in-flight messages for 23 hours instead of 25 s"},
 		&cli.IntFlag{Name: "concurrency", Value: 32, Usage: "the most messages in flight, `N`"},
 		&cli.StringSliceFlag{Name: "header", Aliases: []string{"H"}, Usage: "add `'NAME: VALUE'` to each request"},
-		&cli.StringFlag{Name: "recipient-header", Value: "x-pacegate-recipient", Usage: "the header `NAME` that the policy reads recipients from"},
+		&cli.StringFlag{Name: "recipient-header", Value: descriptors.DefaultRecipientHeader, Usage: "the header `NAME` that the policy reads recipients from"},
 		encodingFlag(),
 		&cli.StringFlag{Name: "timezone", Usage: "the time `ZONE` of a send_at that states none, such as Asia/Shanghai, UTC or Local"},
 		&cli.StringFlag{Name: "dates", Usage: "the `ORDER` of a send_at such as 01/02/2027: dmy or mdy"},

@@ -97,7 +97,7 @@ func newBuilder(found *reporter, options Options) *builder {
 			Providers: map[string]*provider.Provider{},
 			Lines:     map[string]*descriptors.Line{},
 			Kinds:     defaultKinds(),
-			Recipient: descriptors.RecipientSource{Header: defaultRecipientHeader},
+			Recipient: descriptors.RecipientSource{Header: descriptors.DefaultRecipientHeader},
 			Profiles:  descriptors.Profiles{Required: true, Cache: 10 * time.Minute, Scoring: profile.DefaultScoring()},
 			Timezone:  time.UTC,
 		},

@@ -12,10 +12,7 @@ import (
 	"github.com/pacegate/pacegate/profile/address"
 )
 
-const (
-	defaultRecipientHeader = "x-pacegate-recipient"
-	maxSplitBytes          = 8
-)
+const maxSplitBytes = 8
 
 var (
 	jsonPath   = regexp.MustCompile(`^[^.\[\]\s]+(\.[^.\[\]\s]+){0,15}$`)
@@ -46,7 +43,7 @@ func readHeaderName(v value) string {
 	if !headerName.MatchString(name) {
 		v.mismatch("a header name", "use letters, digits and hyphens, as in x-user-id")
 	} else if reservedHeader.MatchString(name) {
-		v.fail(name+" has another purpose", "use a header that holds only the recipient, such as "+defaultRecipientHeader)
+		v.fail(name+" has another purpose", "use a header that holds only the recipient, such as "+descriptors.DefaultRecipientHeader)
 	}
 	return name
 }

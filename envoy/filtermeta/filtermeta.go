@@ -12,6 +12,6 @@ const (
 	// path that the line's reply rules read, and its value is a scalar or a list of scalars, as text.
 	Reply = "pacegate.reply"
 	// ReplyUnreadable is the key of Reply that is true if the body is too large, compressed or not JSON, and false if it was
-	// read and has none of the fields.
+	// read and has none of the fields. Under the default rules, a reply that has no error may leave no metadata.
 	ReplyUnreadable = "_unreadable"
 )

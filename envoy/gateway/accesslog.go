@@ -21,15 +21,11 @@ const (
 	logBufferBytes = 1 << 20
 )
 
-// accessLog configures Envoy to report the outcome of each request that Pacegate allowed or recorded.
+// accessLog configures Envoy to report the outcome of each request that Pacegate allowed.
 func accessLog() *accesslogv3.AccessLog {
-	wanted := &accesslogv3.OrFilter{Filters: []*accesslogv3.AccessLogFilter{
-		rateLimitMetadataFilter(decision.ReceiptKey, &matcherv3.ValueMatcher{MatchPattern: &matcherv3.ValueMatcher_PresentMatch{PresentMatch: true}}),
-		rateLimitMetadataFilter("decision", &matcherv3.ValueMatcher{MatchPattern: &matcherv3.ValueMatcher_StringMatch{StringMatch: exactMatcher("allow")}}),
-	}}
 	return &accesslogv3.AccessLog{
 		Name:   "pacegate.access_log",
-		Filter: &accesslogv3.AccessLogFilter{FilterSpecifier: &accesslogv3.AccessLogFilter_OrFilter{OrFilter: wanted}},
+		Filter: hasReceipt(),
 		ConfigType: &accesslogv3.AccessLog_TypedConfig{TypedConfig: mustAny(&grpclogv3.HttpGrpcAccessLogConfig{
 			CommonConfig: &grpclogv3.CommonGrpcAccessLogConfig{
 				LogName:             "pacegate",
@@ -43,15 +39,14 @@ func accessLog() *accesslogv3.AccessLog {
 	}
 }
 
-// rateLimitMetadataFilter matches a field of the ratelimit filter's answer.
-func rateLimitMetadataFilter(key string, value *matcherv3.ValueMatcher) *accesslogv3.AccessLogFilter {
+func hasReceipt() *accesslogv3.AccessLogFilter {
 	return &accesslogv3.AccessLogFilter{FilterSpecifier: &accesslogv3.AccessLogFilter_MetadataFilter{
 		MetadataFilter: &accesslogv3.MetadataFilter{
 			MatchIfKeyNotFound: wrapperspb.Bool(false),
 			Matcher: &matcherv3.MetadataMatcher{
 				Filter: filtermeta.RateLimit,
-				Path:   []*matcherv3.MetadataMatcher_PathSegment{{Segment: &matcherv3.MetadataMatcher_PathSegment_Key{Key: key}}},
-				Value:  value,
+				Path:   []*matcherv3.MetadataMatcher_PathSegment{{Segment: &matcherv3.MetadataMatcher_PathSegment_Key{Key: decision.ReceiptKey}}},
+				Value:  &matcherv3.ValueMatcher{MatchPattern: &matcherv3.ValueMatcher_PresentMatch{PresentMatch: true}},
 			},
 		},
 	}}

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"fmt"
+	"slices"
 
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
@@ -33,13 +34,13 @@ func authzDescriptor() *routev3.RateLimit {
 }
 
 // headerDescriptor builds the descriptor from request headers, for gateways without ext_authz.
-func headerDescriptor(line *descriptors.Line, recipient descriptors.RecipientSource) *routev3.RateLimit {
+func (g *gateway) headerDescriptor(line *descriptors.Line) *routev3.RateLimit {
 	return &routev3.RateLimit{Actions: []*routev3.RateLimit_Action{
-		constant("line", line.Name),
-		fromHeader("recipient", recipient.Header),
-		fromHeader("message_id", messageIDHeader),
-		fromHeader("slice", sliceHeader),
-		fromHeader(decision.EntryCampaign, decision.CampaignHeader),
+		constant(decision.EntryLine, line.Name),
+		g.fromHeader(decision.EntryRecipient, g.policy.Recipient.Header),
+		g.fromHeader(decision.EntryMessageID, messageIDHeader),
+		g.fromHeader(decision.EntrySlice, sliceHeader),
+		g.fromHeader(decision.EntryCampaign, decision.CampaignHeader),
 	}}
 }
 
@@ -62,10 +63,14 @@ func fromMetadata(key string) *routev3.RateLimit_Action {
 	}}
 }
 
-// fromHeader uses an expression, which joins a repeated header with commas. The
-// request_headers action shows only the first value, and the provider may read
-// the last.
-func fromHeader(key, header string) *routev3.RateLimit_Action {
+// fromHeader shows Pacegate all values of a repeated header, joined with commas. The request_headers action shows only
+// the first value unless Envoy has joined them, so other headers need an expression, which is slower.
+func (g *gateway) fromHeader(key, header string) *routev3.RateLimit_Action {
+	if slices.Contains(g.joinedHeaders, header) {
+		return &routev3.RateLimit_Action{ActionSpecifier: &routev3.RateLimit_Action_RequestHeaders_{
+			RequestHeaders: &routev3.RateLimit_Action_RequestHeaders{DescriptorKey: key, HeaderName: header, SkipIfAbsent: true},
+		}}
+	}
 	return &routev3.RateLimit_Action{ActionSpecifier: &routev3.RateLimit_Action_Extension{
 		Extension: &corev3.TypedExtensionConfig{
 			Name: "envoy.rate_limit_descriptors.expr",

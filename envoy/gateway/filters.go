@@ -48,7 +48,7 @@ func (g *gateway) filters() []*hcmv3.HttpFilter {
 			authz = append(authz, disabledFilter(set.authz, g.authz(set.failOpen)))
 		}
 	}
-	return append(slices.Concat(markers, authz, rateLimit), replyFilter())
+	return append(slices.Concat(markers, authz, rateLimit), g.replyFilter())
 }
 
 // filterConfig is the typed_per_filter_config of a line's route.
@@ -59,7 +59,7 @@ func (g *gateway) filterConfig(line *descriptors.Line) map[string]*anypb.Any {
 	config := map[string]*anypb.Any{g.markerName(set): enabled, replyFilterName: g.replyConfig(line)}
 	if g.rateLimitOnly {
 		config[set.rateLimit] = mustAny(&ratelimitv3.RateLimitPerRoute{
-			RateLimits: []*routev3.RateLimit{headerDescriptor(line, g.policy.Recipient)},
+			RateLimits: []*routev3.RateLimit{g.headerDescriptor(line)},
 		})
 		return config
 	}

@@ -54,6 +54,8 @@ type gateway struct {
 	serviceTLS    ServiceTLS
 	failOpen      []string
 	shadow        bool
+	// joinedHeaders are the request headers whose repeated values Envoy joins with commas.
+	joinedHeaders []string
 }
 
 type endpoint struct {
@@ -76,7 +78,10 @@ func newGateway(policy *descriptors.Policy, options Options) (*gateway, error) {
 	if err := errors.Join(serviceErr, upstreamErr, options.ServiceTLS.check(), checkFailOpen(policy, options.FailOpen)); err != nil {
 		return nil, err
 	}
-	return &gateway{policy, service, upstreams, options.RateLimitOnly, options.ServiceTLS, options.FailOpen, options.Shadow}, nil
+	return &gateway{
+		policy: policy, service: service, upstreams: upstreams,
+		rateLimitOnly: options.RateLimitOnly, serviceTLS: options.ServiceTLS, failOpen: options.FailOpen, shadow: options.Shadow,
+	}, nil
 }
 
 // checkRateLimitOnly refuses a policy whose requests only ext_authz can read.

@@ -1,5 +1,7 @@
 -- Copies fields of the provider's JSON reply into dynamic metadata. The reply is neither buffered nor changed.
+jit.off() -- Most time goes to calls of Envoy and to patterns, for which compiling costs more than it saves.
 local NAMESPACE, UNREADABLE, MAX_BYTES, MAX_DEPTH = "$NAMESPACE", "$UNREADABLE", $MAX_BYTES, 64
+local PATHS, HAS_BODY_RULES = {$PATHS}, $HAS_BODY_RULES
 local ARRAY = {} -- the metatable that tells arrays from objects
 local ESCAPES = {['"'] = '"', ["\\"] = "\\", ["/"] = "/", b = "\b", f = "\f", n = "\n", r = "\r", t = "\t"}
 
@@ -108,11 +110,11 @@ local function collect(value, path, found)
   return found
 end
 
-local function read_fields(text, paths)
+local function read_fields(text)
   local document, after = parse_value(text, 1, 0)
   assert(skip_space(text, after) > #text)
   local fields = {}
-  for _, path in ipairs(paths) do fields[path] = collect(document, path, {}) end
+  for _, path in ipairs(PATHS) do fields[path] = collect(document, path, {}) end
   return fields
 end
 
@@ -120,10 +122,14 @@ local function store(handle, key, value)
   handle:streamInfo():dynamicMetadata():set(NAMESPACE, key, value)
 end
 
+-- The default rules act only on an errcode that is not 0. Most replies show without parsing that they have none.
+local function may_have_error(text)
+  local _, last = text:find("errcode", 1, true)
+  local only_zero = not last or text:find('^" *: *0 *[,}]', last + 1) and not text:find("errcode", last, true)
+  return not only_zero or text:find("\\u", 1, true)
+end
+
 function envoy_on_response(handle)
-  local headers = handle:headers()
-  -- An empty reply has no fields, and neither has a refusal by Pacegate.
-  if headers:get("content-length") == "0" or headers:get("x-pacegate-reason") then return end
   local chunks, size = {}, 0
   for chunk in handle:bodyChunks() do
     local length = chunk:length()
@@ -132,8 +138,9 @@ function envoy_on_response(handle)
     if length > 0 then chunks[#chunks + 1] = chunk:getBytes(0, length) end
   end
   local text = table.concat(chunks)
-  if skip_space(text, 1) > size then return end
-  local readable, fields = pcall(read_fields, text, handle:filterContext():get("fields"))
+  if skip_space(text, 1) > size or not (HAS_BODY_RULES or may_have_error(text)) then return end
+  if handle:headers():get("x-pacegate-reason") then return end -- This is a refusal by Pacegate.
+  local readable, fields = pcall(read_fields, text)
   if not readable then return store(handle, UNREADABLE, true) end
   local stored = false
   for path, values in pairs(fields) do

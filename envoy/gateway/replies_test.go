@@ -30,11 +30,13 @@ providers:
     send: [{path: /send, recipient: {header: x-to}}]
     replies:
     - {json: error.details.*.errorCode, is: [UNREGISTERED], outcome: dead_address}
+    - {json: 'a"é\$PATHS', outcome: rejected}
     - {json: reason, is: [TooFast], outcome: throttled}
 channels:
   sms: {provider: acme, bucket: {rate: 1, capacity: 1}}
 lines:
   codes: {kind: service, channel: sms, bucket: {rate: 1, capacity: 1}}
+  plain: {kind: service, bucket: {rate: 1, capacity: 1}}
 `
 
 // replyBodies returns examples, and seeded mutations of the small ones.
@@ -44,6 +46,7 @@ func replyBodies() []string {
 		`{"errcode":45009,"errmsg":"quota"}`, ` { "errcode" : -1.5e+3 , "reason" : true } `, `{"errcode":1,"errcode":null}`,
 		`{"err\u0063ode":"12345678901234567890"}`, `{"reason":"a\n\"é\u00e9\u4e2d\ud83d\ude00😀"}`, `{"reason":["a",2,{"b":1}]}`,
 		`{"error":{"details":[{"@type":"x"},{"errorCode":"UNREGISTERED"},{"errorCode":"B"}]}}`, `{"error":{"details":{}}}`,
+		`{"errcode":0,"errmsg":"ok"}`, `{"errcode":0,"errcode":5}`, `{"a":{"errcode":0},"err\u0063ode":5}`, `{"errcode":0.5}`, `{"a\"é\\$PATHS":1}`,
 	}
 	random := rand.New(rand.NewPCG(1, 2))
 	const alphabet = `{}[]",:\ 0e.-x`
@@ -66,6 +69,12 @@ func replyBodies() []string {
 }
 
 func TestEnvoyReadsRepliesAsSendDoes(t *testing.T) {
+	for _, line := range []string{"codes", "plain"} {
+		t.Run(line, func(t *testing.T) { compareReplies(t, line) })
+	}
+}
+
+func compareReplies(t *testing.T, lineName string) {
 	policy := must(load.Parse("policy.yaml", []byte(replyPolicy)))
 	echo, listen, logFile := rig.Provider(t), rig.FreeAddr(t), filepath.Join(t.TempDir(), "access.log")
 	echo.Reply(func(w http.ResponseWriter, r *http.Request) {
@@ -84,7 +93,7 @@ func TestEnvoyReadsRepliesAsSendDoes(t *testing.T) {
 	envoy := rig.Envoy(t, config, listen)
 	bodies := replyBodies()
 	for i, body := range bodies {
-		answer := rig.Request(t, http.MethodPost, "http://"+listen+"/codes/send", body, fmt.Sprint("x-case: ", i))
+		answer := rig.Request(t, http.MethodPost, "http://"+listen+"/"+lineName+"/send", body, fmt.Sprint("x-case: ", i))
 		if answer.Status != http.StatusOK || answer.Body != body {
 			t.Errorf("%.80q reached the sender as %d %.80q", body, answer.Status, answer.Body)
 		}
@@ -102,11 +111,18 @@ func TestEnvoyReadsRepliesAsSendDoes(t *testing.T) {
 		}
 		logged++
 		body := bodies[entry.Case]
-		got, want := loggedReply(entry.Fields), policy.ReplyRules(policy.Lines["codes"]).ParseReply(http.StatusOK, []byte(body))
+		rules := policy.ReplyRules(policy.Lines[lineName])
+		got, want := loggedReply(entry.Fields), rules.ParseReply(http.StatusOK, []byte(body))
 		if !utf8.ValidString(body) {
 			want = provider.Reply{Unreadable: true}
 		}
-		if got.Unreadable != want.Unreadable || !maps.EqualFunc(got.Fields, want.Fields, slices.Equal) {
+		same := got.Unreadable == want.Unreadable && maps.EqualFunc(got.Fields, want.Fields, slices.Equal)
+		if !rules.HasBodyRules() {
+			// Envoy leaves out what cannot change the outcome.
+			got.Status, want.Status = http.StatusOK, http.StatusOK
+			same = rules.Classify(got).Outcome == rules.Classify(want).Outcome
+		}
+		if !same {
 			t.Errorf("%.100q: Envoy read %+v, want %+v", body, got, want)
 		}
 	}

@@ -59,14 +59,9 @@ func (p *Pipeline) admitMessages(ctx context.Context, budget timebudget.Budget, 
 	// Report: hand the decision to the background writers.
 	answer := answerOf(request, recorded.messages, &plain, paid.plain)
 	if answer.Allowed() {
-		answer.Attempt, answer.Receipt = recorded.attempt, recorded.receipt
-		answer.Campaign = identified[0].campaign
-		answer.ProviderKey = identified[0].Message.ProviderKey()
-		if slices.ContainsFunc(recorded.messages, func(m message) bool { return m.Identified.Line.DatesReplies }) {
-			answer.AdmittedMillis = p.limits.Now().UnixMilli()
-		}
+		answer.Admission = p.admissionOf(recorded)
 	}
-	p.report(policy, recorded.messages, &answer.Decision)
+	p.report(policy, recorded.messages, &answer)
 	p.reportPlain(&plain, paid.plain, answer.Allowed())
 	return answer
 }

@@ -36,7 +36,7 @@ func (p *Pipeline) Quote(ctx context.Context, asked decision.Message) decision.Q
 		}
 	} else {
 		p.trackCampaigns(identified)
-		p.report(policy, messages, &quote.Decision)
+		p.report(policy, messages, &decision.Answer{Decision: quote.Decision})
 	}
 	return quote
 }

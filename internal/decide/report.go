@@ -23,8 +23,23 @@ func answerOf(request *decision.Request, messages []message, plain *rules.Matche
 	return answer
 }
 
+// admissionOf describes a request that was allowed.
+func (p *Pipeline) admissionOf(recorded recording) decision.Admission {
+	first := &recorded.messages[0]
+	admission := decision.Admission{Attempt: recorded.attempt, Receipt: recorded.receipt, Campaign: first.campaign}
+	if first.Message.Lookup == "" {
+		admission.ProviderKey = first.Message.ProviderKey()
+	}
+	for i := range recorded.messages {
+		if recorded.messages[i].Identified.Line.DatesReplies {
+			admission.AdmittedMillis = p.limits.Now().UnixMilli()
+		}
+	}
+	return admission
+}
+
 // report hands one event for each message to the background writers.
-func (p *Pipeline) report(policy *activePolicy, messages []message, answer *decision.Decision) {
+func (p *Pipeline) report(policy *activePolicy, messages []message, answer *decision.Answer) {
 	for i := range messages {
 		m := &messages[i]
 		p.Outcomes.Decided(&outcomes.Decided{

@@ -29,17 +29,6 @@ type Decision struct {
 	// Remove lists the recipients because of whom a batch is refused.
 	Remove []Removal
 	Price
-	// Attempt identifies an allowed message's send records. Receipt lists those
-	// records, and comes back in Envoy's access log with the provider's reply.
-	Attempt profile.Attempt
-	Receipt string
-	// Campaign is the name that an allowed message is counted under. It too comes back in the access log.
-	Campaign string
-	// ProviderKey is an allowed message's Message.ProviderKey.
-	ProviderKey string
-	// AdmittedMillis is the Unix time at which the message was allowed. It also comes back in the access
-	// log, and is set only if a reply may be about the day's quota or an opt-out.
-	AdmittedMillis int64
 }
 
 // Price is what a message costs, and who pays. Unknown parts are empty.

@@ -22,25 +22,15 @@ type Reply struct {
 	RetryAfter int64     `json:"retry_after,omitempty"`
 	Remove     []Removal `json:"remove,omitempty"`
 
-	cost                   limiter.Amount
-	line, attempt, receipt string
-	providerKey            string
-	admitted               string
-	campaign               string
+	cost limiter.Amount
+	line string
 }
 
 // Reply returns the decision for the sender, with a randomised retry-after.
 func (d Decision) Reply() Reply {
 	reply := Reply{
 		Decision: d.Reason.Verdict(), Reason: d.Reason.String(), Message: d.Sentence,
-		Pool: string(d.Pool), Cost: d.Cost.Tokens(), cost: d.Cost, line: d.Line, Remove: d.Remove, providerKey: d.ProviderKey,
-		PausedBy: d.PausedBy, campaign: d.Campaign,
-	}
-	if d.Receipt != "" {
-		reply.attempt, reply.receipt = d.Attempt.String(), d.Receipt
-	}
-	if d.AdmittedMillis != 0 {
-		reply.admitted = strconv.FormatInt(d.AdmittedMillis, 10)
+		Pool: string(d.Pool), Cost: d.Cost.Tokens(), cost: d.Cost, line: d.Line, Remove: d.Remove, PausedBy: d.PausedBy,
 	}
 	if d.Later() {
 		reply.RetryAfter = RetryAfter(d.Wait)
@@ -64,19 +54,15 @@ func RetryAfterWith(wait time.Duration, random func(n int64) int64) int64 {
 // WholeSeconds rounds up, since Envoy and retry-after drop fractions.
 func WholeSeconds(d time.Duration) int64 { return int64((d + time.Second - 1) / time.Second) }
 
-// The keys of the dynamic metadata that carry a message's line, receipt and time of admission to the access log.
-const (
-	LineKey     = "line"
-	ReceiptKey  = "receipt"
-	AdmittedKey = "admitted"
-)
+// ReceiptKey is the key of the dynamic metadata that carries an allowed request's details to the access log.
+const ReceiptKey = "receipt"
 
 // ProviderKeyKey is the key of the dynamic metadata from which a gateway without ext_authz sets the provider's
 // idempotency-key header. The ratelimit filter itself can add a request header, but cannot replace one.
 const ProviderKeyKey = "idempotency_key"
 
-// Field is one value of a reply. It is sent as dynamic metadata and, unless
-// Header is empty, as a response header.
+// Field is one value of a reply. It is sent as a response header, unless Header is empty. A refusal's fields are also
+// dynamic metadata.
 type Field struct {
 	Header, Key, Value string
 }
@@ -97,12 +83,7 @@ func (r *Reply) Fields(yield func(Field) bool) {
 		{"x-pacegate-pool", "pool", r.Pool},
 		{"x-pacegate-cost", "cost", cost},
 		{"retry-after", "retry_after", retryAfter},
-		{"x-pacegate-attempt", "attempt", r.attempt},
-		{"", LineKey, r.line},
-		{"", EntryCampaign, r.campaign},
-		{"", ReceiptKey, r.receipt},
-		{"", ProviderKeyKey, r.providerKey},
-		{"", AdmittedKey, r.admitted},
+		{"", EntryLine, r.line},
 	} {
 		if field.Value != "" && !yield(field) {
 			return

@@ -26,7 +26,7 @@ type Decided struct {
 	// People has a person for each of Result.Details.
 	People []profile.Person
 	// Answer is the decision on the whole request, which is what the sender got.
-	Answer *decision.Decision
+	Answer *decision.Answer
 	// Shared has the details that are the same for all recipients.
 	Shared  SharedDetails
 	HeldFor time.Duration
@@ -82,7 +82,7 @@ func (r *Recorder) Decided(event *Decided) {
 // countByPool adds the message to the metrics, its campaign and its line's slices.
 func (r *Recorder) countByPool(event *Decided) {
 	if event.Line == nil {
-		r.RefusedWithoutLine(*event.Answer)
+		r.RefusedWithoutLine(event.Answer.Decision)
 		return
 	}
 	r.slices.markActive(event.Line)

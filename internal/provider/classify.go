@@ -57,7 +57,7 @@ type Verdict struct {
 // Classify applies the provider's rules to a reply, and the default rules if none of them matches.
 func (p *Provider) Classify(reply Reply) Verdict {
 	if reply.Unreadable {
-		if isSuccess(reply.Status) && slices.ContainsFunc(p.Replies, Rule.readsBody) {
+		if isSuccess(reply.Status) && p.HasBodyRules() {
 			return Verdict{Outcome: Unknown}
 		}
 		reply.Fields = nil
@@ -72,6 +72,9 @@ func (p *Provider) Classify(reply Reply) Verdict {
 	}
 	return verdict
 }
+
+// HasBodyRules reports whether any of the provider's own rules reads the body.
+func (p *Provider) HasBodyRules() bool { return slices.ContainsFunc(p.Replies, Rule.readsBody) }
 
 func (p *Provider) outcome(reply Reply) Outcome {
 	expectsFields := false

@@ -50,6 +50,7 @@ type request struct {
 	people  []profile.Person
 	counted []profile.Admission
 	evaluate.Result
+	attempt profile.Attempt
 	// evaluatedAt is the time of the evaluation, and speed is the channel's speed that the charges are for.
 	evaluatedAt int64
 	speed       float64
@@ -281,10 +282,10 @@ func (g *gateway) settle(r *request, taken *hold.Result) {
 		}
 	}
 	g.attempts++
-	r.Attempt = g.attempts
+	r.attempt = g.attempts
 	for i := range r.people {
 		if sends := r.recipients[i].sends; sends != 0 {
-			g.history.add(sends, r.identified.Send.Admit(r.people[i].History, r.Attempt, g.clock.Now()))
+			g.history.add(sends, r.identified.Send.Admit(r.people[i].History, r.attempt, g.clock.Now()))
 		}
 	}
 }
@@ -292,7 +293,7 @@ func (g *gateway) settle(r *request, taken *hold.Result) {
 // giveCapBack undoes the count of a send that the provider did not deliver.
 func (g *gateway) giveCapBack(r *request, i int) {
 	if sends := r.recipients[i].sends; sends != 0 {
-		g.history.remove(sends, r.Attempt, profile.DigestOf(r.people[i].History.Address))
+		g.history.remove(sends, r.attempt, profile.DigestOf(r.people[i].History.Address))
 	}
 }
 
