@@ -136,7 +136,10 @@ func (m *Message) reject(key, sentence string) {
 
 func (m *Message) setBatch(list string) {
 	m.Batch = true
-	if json.Unmarshal([]byte(list), &m.Recipients) != nil || len(m.Recipients) == 0 || !utf8.ValidString(list) {
+	// Decoding into the field would move every message to the heap.
+	var ids []string
+	err := json.Unmarshal([]byte(list), &ids)
+	if m.Recipients = ids; err != nil || len(ids) == 0 || !utf8.ValidString(list) {
 		m.BadRecipient = `The recipients must be a JSON array of ids, such as ["a","b"].`
 	}
 }

@@ -1,6 +1,7 @@
 package outcomes
 
 import (
+	"iter"
 	"strings"
 
 	"github.com/pacegate/pacegate/profile"
@@ -38,7 +39,7 @@ func ReceiptLine(attempt profile.Attempt, messageID string, recipients []sends.L
 
 // ReceiptRecipients lists the ids and addresses that the messages on a receipt went to.
 func ReceiptRecipients(receipt string) (recipients []string) {
-	for _, report := range readReceipt(receipt, profile.Unknown) {
+	for report := range readReceipt(receipt, profile.Unknown) {
 		recipients = append(recipients, sentTo(&report))
 	}
 	return recipients
@@ -52,18 +53,22 @@ func sentTo(report *sends.OutcomeReport) string {
 	return report.Recipient
 }
 
-func readReceipt(receipt string, outcome profile.Outcome) (reports []sends.OutcomeReport) {
-	for line := range strings.Lines(receipt) {
-		line, local := strings.CutPrefix(line, localPrefix)
-		fields := strings.Split(strings.TrimSuffix(line, "\n"), "\t")
-		attempt, err := profile.ParseAttempt(fields[0])
-		if err != nil || len(fields) < 3 {
-			continue
-		}
-		for _, recipient := range fields[2:] {
-			id, key, _ := strings.Cut(recipient, addressSeparator)
-			reports = append(reports, sends.OutcomeReport{Recipient: id, Address: key, MessageID: fields[1], Attempt: attempt, Outcome: outcome, Local: local})
+func readReceipt(receipt string, outcome profile.Outcome) iter.Seq[sends.OutcomeReport] {
+	return func(yield func(sends.OutcomeReport) bool) {
+		for line := range strings.Lines(receipt) {
+			line, local := strings.CutPrefix(strings.TrimSuffix(line, "\n"), localPrefix)
+			first, rest, _ := strings.Cut(line, "\t")
+			messageID, recipients, complete := strings.Cut(rest, "\t")
+			attempt, err := profile.ParseAttempt(first)
+			if err != nil || !complete {
+				continue
+			}
+			for recipient := range strings.SplitSeq(recipients, "\t") {
+				id, key, _ := strings.Cut(recipient, addressSeparator)
+				if !yield(sends.OutcomeReport{Recipient: id, Address: key, MessageID: messageID, Attempt: attempt, Outcome: outcome, Local: local}) {
+					return
+				}
+			}
 		}
 	}
-	return reports
 }

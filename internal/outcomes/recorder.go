@@ -53,7 +53,7 @@ type Recorder struct {
 	history         *queue.Queue[*historyEntry]
 	historyRetries  *queue.Queue[*historyEntry]
 	complaints      *queue.Queue[undatedComplaints]
-	sendOutcomes    *queue.Queue[*sends.OutcomeReport]
+	sendOutcomes    *queue.Queue[sends.OutcomeReport]
 	failures        *queue.Queue[*loggedFailure]
 	marks           *queue.Queue[*mark]
 	markRetries     *queue.Queue[*mark]
@@ -75,7 +75,7 @@ func NewRecorder(config Config) *Recorder {
 		history:         queue.New[*historyEntry](history),
 		historyRetries:  queue.New[*historyEntry](historyRetries),
 		complaints:      queue.New[undatedComplaints](queue.Options{Capacity: complaintCapacity, MaxBatch: complaintCapacity, Dropped: metrics.storeFailures}),
-		sendOutcomes:    queue.New[*sends.OutcomeReport](queue.Options{Capacity: outcomeCapacity, MaxBatch: outcomeBatch, Dropped: metrics.outcomesDropped}),
+		sendOutcomes:    queue.New[sends.OutcomeReport](queue.Options{Capacity: outcomeCapacity, MaxBatch: outcomeBatch, Delay: outcomeDelay, Dropped: metrics.outcomesDropped}),
 		failures:        queue.New[*loggedFailure](queue.Options{Capacity: markCapacity, MaxBatch: markBatch, Dropped: config.DecisionLog.Dropped()}),
 		marks:           queue.New[*mark](queue.Options{Capacity: markCapacity, MaxBatch: markBatch, Dropped: metrics.outcomesDropped}),
 		markRetries:     queue.New[*mark](queue.Options{Capacity: markCapacity, MaxBatch: markBatch, Interval: markRetryInterval, Dropped: metrics.outcomesDropped}),

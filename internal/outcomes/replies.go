@@ -122,7 +122,7 @@ func splitReply(policy *evaluate.Policy, line *evaluate.Line, reply *ProviderRep
 		part := partOf(id)
 		part.recipients = append(part.recipients, id)
 	}
-	for _, report := range readReceipt(reply.Receipt, profile.Unknown) {
+	for report := range readReceipt(reply.Receipt, profile.Unknown) {
 		part := partOf(sentTo(&report))
 		report.Outcome = storedOutcomes[part.outcome]
 		part.reports = append(part.reports, report)

@@ -14,6 +14,8 @@ const (
 	outcomeCapacity = 100_000
 	outcomeBatch    = 1000
 	outcomeTimeout  = time.Second
+	// outcomeDelay lets the outcomes of one message of Envoy's access log be written together.
+	outcomeDelay = 5 * time.Millisecond
 	// writeBackInterval is how often local sends and deferred outcomes are tried again.
 	writeBackInterval = 100 * time.Millisecond
 )
@@ -21,7 +23,7 @@ const (
 // RecordOutcome stores whether the provider took the messages on a receipt. A
 // failure frees their ids and gives their caps back.
 func (r *Recorder) RecordOutcome(receipt string, outcome profile.Outcome) {
-	for _, report := range readReceipt(receipt, outcome) {
+	for report := range readReceipt(receipt, outcome) {
 		r.queueOutcome(report)
 	}
 }
@@ -38,7 +40,7 @@ func (r *Recorder) queueOutcome(report sends.OutcomeReport) {
 		// Another replica has the send, and may not have written it to Redis yet.
 		r.deferOutcomes(report)
 	default:
-		r.sendOutcomes.Add(&report)
+		r.sendOutcomes.Add(report)
 	}
 }
 
@@ -46,17 +48,13 @@ func (r *Recorder) queueOutcome(report sends.OutcomeReport) {
 // Otherwise its retry would be taken for a duplicate. It waits for the store as
 // long as the budget allows, and then leaves the rest to the background.
 func (r *Recorder) Withdraw(ctx context.Context, budget timebudget.Budget, receipt string) {
-	reports := slices.DeleteFunc(readReceipt(receipt, profile.Failed), func(report sends.OutcomeReport) bool {
+	reports := slices.DeleteFunc(slices.Collect(readReceipt(receipt, profile.Failed)), func(report sends.OutcomeReport) bool {
 		return r.config.Sends.RecordLocalOutcome(&report)
 	})
 	r.storeOutcomes(ctx, budget, reports)
 }
 
-func (r *Recorder) writeOutcomes(ctx context.Context, queued []*sends.OutcomeReport) {
-	reports := make([]sends.OutcomeReport, len(queued))
-	for i, report := range queued {
-		reports[i] = *report
-	}
+func (r *Recorder) writeOutcomes(ctx context.Context, reports []sends.OutcomeReport) {
 	r.storeOutcomes(ctx, timebudget.Background(outcomeTimeout), reports)
 }
 

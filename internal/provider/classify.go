@@ -112,7 +112,7 @@ func defaultOutcome(reply Reply) Outcome {
 // errcodeOutcome gives Unknown for a code that is not a number, since a word such as OK may mean success.
 func errcodeOutcome(codes []string) Outcome {
 	switch {
-	case len(codes) == 0 || len(codes) == 1 && codes[0] == "":
+	case len(codes) == 0 || len(codes) == 1 && (codes[0] == "" || codes[0] == "0"):
 		return Delivered
 	case len(codes) > 1 || !number.MatchString(codes[0]):
 		return Unknown

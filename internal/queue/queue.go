@@ -22,6 +22,8 @@ type Options struct {
 	Capacity, MaxBatch int
 	// Interval is the pause after each batch. It limits the rate of writes.
 	Interval time.Duration
+	// Delay is how long a batch that is not full waits for more items.
+	Delay time.Duration
 	// Dropped counts the items that found the queue full, or were left at shutdown.
 	Dropped prometheus.Counter
 }
@@ -96,6 +98,9 @@ func (q *Queue[T]) Run(ctx context.Context, write func(context.Context, []T)) {
 	for ctx.Err() == nil {
 		select {
 		case <-q.ready:
+			if q.options.Delay > 0 && q.Added()-q.Written() < int64(q.options.MaxBatch) {
+				sleep.For(ctx, q.options.Delay)
+			}
 			if q.writeBatch(writing, write) && q.options.Interval > 0 {
 				sleep.For(ctx, q.options.Interval)
 			}

@@ -29,8 +29,7 @@ func New(directory *people.Directory, now func() time.Time) *Tracker {
 
 // Lookup is a person as Look found them.
 type Lookup struct {
-	profile.Person
-	Resolution *people.Resolution
+	*people.Resolution
 	// own is the person's own record, which Record expects the store to hold still.
 	own *people.Reading
 }
@@ -77,7 +76,7 @@ func (t *Tracker) withHistory(send *profile.Send, recipients []profile.Recipient
 	now := t.now()
 	found := make([]Lookup, len(recipients))
 	for i := range resolved {
-		found[i] = Lookup{Person: resolved[i].Person, Resolution: &resolved[i], own: resolved[i].Own()}
+		found[i] = Lookup{Resolution: &resolved[i], own: resolved[i].Own()}
 		found[i].History = t.historyOf(send, recipients[i], &resolved[i], now)
 	}
 	return found

@@ -14,6 +14,7 @@ import (
 	"hash/crc32"
 	"strconv"
 	"time"
+	"unsafe"
 
 	"github.com/pacegate/pacegate/internal/timebudget"
 )
@@ -138,7 +139,10 @@ var Background = timebudget.Background(BackgroundTimeout)
 const Groups = 256
 
 // GroupOf returns the group of the person with the id.
-func GroupOf(id string) int { return int(crc32.ChecksumIEEE([]byte(id)) % Groups) }
+func GroupOf(id string) int {
+	// A conversion to bytes would allocate, and a message needs its person's group several times.
+	return int(crc32.ChecksumIEEE(unsafe.Slice(unsafe.StringData(id), len(id))) % Groups)
+}
 
 // GroupProbes returns one query for each group, in order, to read the groups' states with. No person
 // has these ids, because they start with a control character.

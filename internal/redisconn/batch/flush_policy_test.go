@@ -10,17 +10,18 @@ func TestCallsWaitForABatchOnlyUnderLoad(t *testing.T) {
 	for _, c := range []struct {
 		name                    string
 		peak, waiting, inFlight int
-		since, want             time.Duration
+		since, idle, want       time.Duration
 	}{
 		{name: "a lone caller", peak: 1, waiting: 1},
 		{name: "a few callers", peak: lowPeak - 1, waiting: 1},
 		{name: "the first of a peak", peak: 40, waiting: 19, want: batchDelay},
+		{name: "the first of a burst", peak: 40, waiting: 1, idle: 10 * batchDelay, want: batchDelay},
 		{name: "half of a peak", peak: 40, waiting: 20},
 		{name: "enough of any peak", peak: 5000, waiting: highPeak / 2},
 		{name: "a lone caller after a peak", peak: 40, waiting: 1, since: 2 * peakWindow},
 		{name: "behind a round trip", peak: 2, waiting: 1, inFlight: 1, want: overlapDelay},
 	} {
-		table := flushPolicy{flushedAt: now}
+		table := flushPolicy{flushedAt: now.Add(-c.idle), firstAt: now}
 		table.count(c.peak, now.Add(-c.since))
 		table.count(c.waiting, now)
 		if got := table.flushTime(c.waiting, c.inFlight).Sub(now); got != c.want {

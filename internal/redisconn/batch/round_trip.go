@@ -51,7 +51,7 @@ func (trip *roundTrip[T]) send() {
 	for i := range runs {
 		r := &runs[i]
 		keys, args := trip.queue.script.Encode(r.items, now)
-		r.reply = trip.queue.lua.EvalSha(ctx, pipeline, keys, append(trip.queue.span(now, r.first.Sub(sent)), args...)...)
+		r.reply = pipeline.Do(ctx, trip.queue.command(keys, args, now, r.first.Sub(sent))...)
 	}
 	_, failure := pipeline.Exec(ctx)
 	if observe := trip.queue.options.RoundTrip; observe != nil {
@@ -150,12 +150,18 @@ func timedOut(err error) bool {
 	return is && socket.Timeout()
 }
 
-// span is the arguments of prelude.lua.
-func (b *Batcher[T]) span(now time.Time, left time.Duration) []any {
+// command returns the EVALSHA of one run, which may take the time that is left. It allocates far less than redis.Script.
+func (b *Batcher[T]) command(keys []string, args []any, now time.Time, left time.Duration) []any {
+	command := append(make([]any, 0, 6+len(keys)+len(args)), "evalsha", b.lua.Hash(), len(keys))
+	for i := range keys {
+		command = append(command, &keys[i])
+	}
+	// These are the arguments of prelude.lua.
 	minute := now.Truncate(time.Minute)
 	until := min(minute.Add(time.Minute).UnixMicro(), now.Add(left).UnixMicro())
+	var testTime any = ""
 	if b.options.Now != nil {
-		return []any{minute.UnixMicro(), until, now.UnixMicro()}
+		testTime = now.UnixMicro()
 	}
-	return []any{minute.UnixMicro(), until, ""}
+	return append(append(command, minute.UnixMicro(), until, testTime), args...)
 }

@@ -11,7 +11,7 @@ for k = 1, #KEYS, 2 do
       set(group, 'acknowledged', next_time(group))
       set(group, 'confirmed_acknowledged', group.acknowledged)
     end
-    if listed_flags(find(KEYS[k], group.key)) == blocked then
+    if listed_flags(call('GET', KEYS[k]) or find_erased(KEYS[k], group.key)) == blocked then
       list(KEYS[k], group, blocked)
     end
   end

@@ -143,7 +143,7 @@ func (s *redisStore) checkShard(ctx context.Context, shard *redisconn.Shard, gro
 
 // settleShard stores what the groups' assessments found, and updates states.
 func (s *redisStore) settleShard(ctx context.Context, groups []int, states []*step) error {
-	if len(groupsWhere(states, func(g groupState) bool { return !g.isSettled() })) > 0 {
+	if len(groupsWhere(states, func(g groupState) bool { return !g.isSettled() || g["summarized"] == "" })) > 0 {
 		settled := sameStep(groups, step{name: "settle"})
 		if err := s.runSteps(ctx, settled); err != nil {
 			return err

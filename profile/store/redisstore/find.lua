@@ -2,8 +2,8 @@
 local call = redis.call
 
 -- These are the fields of a group's hash. keys.go says what each holds.
-local fields = {'imported', 'secret', 'restored', 'server', 'lost', 'acknowledged', 'by_import', 'gap_from', 'gap_to', 'accepted', 'reimported'}
-local LAST_TEXT = 5 -- The others are times.
+local fields = {'imported', 'secret', 'restored', 'server', 'lost', 'summary', 'acknowledged', 'by_import', 'gap_from', 'gap_to', 'accepted', 'reimported'}
+local LAST_TEXT = 6 -- The others are times.
 
 -- Returns a group's fields, which are read once in a run. A missing text is false, and a missing time is 0.
 local groups = {}
@@ -26,17 +26,10 @@ local function keyed_hash(person_key, group)
   return redis.sha1hex(group.secret .. id_of(person_key))
 end
 
--- Returns the value or '', and its field in the group's hash if the person is erased. A caller that has
--- read the person's key already passes what it got.
-local function find(person_key, group_key, value)
-  if value == nil then
-    value = call('GET', person_key)
-  end
-  if value then
-    return value
-  end
+-- Is for a person who has no key. Returns their value and its field in the group's hash if they are erased, or else ''.
+local function find_erased(person_key, group_key)
   local group = group_at(group_key)
   local field = group.secret and 'erased:' .. keyed_hash(person_key, group)
-  value = field and call('HGET', group.key, field)
+  local value = field and call('HGET', group.key, field)
   return value or '', value and field
 end

@@ -3,7 +3,7 @@
 -- KEYS        the groups
 -- ARGV[6...]  for each: the replica's witness, the step, and the step's two arguments
 --
--- Reply: {now, then for each a list of names and values}
+-- Reply: {now, the names of a state's values, then each group's state}
 local steps = {}
 
 -- The first import leaves a token, which later ones adopt. An import completes only where the token
@@ -65,12 +65,19 @@ function steps.canonical(group)
   set(group, 'canonical', '1')
 end
 
-function steps.settle() end
+function steps.restored(group, version)
+  set(group, 'restored', version ~= '' and version)
+end
 
-local reported = {'server', 'checked', 'indexed', 'canonical', 'begun', 'secret', 'lost', 'lost_at', 'spread', 'listed',
+function steps.settle(group)
+  set(group, 'summary', summary_of(group))
+end
+
+-- The first three are worked out, and the others are the group's fields.
+local reported = {'run', 'cause', 'summarized', 'server', 'checked', 'indexed', 'canonical', 'begun', 'secret', 'lost', 'lost_at', 'spread', 'listed',
   'acknowledged', 'by_import', 'confirmed_acknowledged', 'confirmed_by_import'}
 
-local reply = {now}
+local reply = {now, reported}
 for i, key in ipairs(KEYS) do
   local group, witness, step, first, second = group_at(key), unpack(ARGV, 2 + 4 * i, 5 + 4 * i)
   group.witnessed = tonumber(string.match(witness, '%d+'))
@@ -78,12 +85,7 @@ for i, key in ipairs(KEYS) do
     settle(group, witness)
     steps[step](group, first, second)
   end
-  local state, values = {'run', run_id(), 'cause', assess(group, witness) or ''}, call('HMGET', key, unpack(reported))
-  for n, name in ipairs(reported) do
-    state[#state + 1] = name
-    state[#state + 1] = values[n] or ''
-  end
-  reply[i + 1] = state
+  reply[i + 2] = {run_id(), assess(group, witness), group.summary == summary_of(group) and '1', unpack(call('HMGET', key, unpack(reported, 4)))}
 end
 publish_announcements(KEYS[1])
 return reply

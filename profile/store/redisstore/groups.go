@@ -19,8 +19,8 @@ type step struct {
 	state groupState
 }
 
-// groupState has a group's fields, and two more. "run" is the run id of the server that answered, and
-// "cause" is the result of assess.lua.
+// groupState has a group's fields, and three more. "run" is the run id of the server that answered, "cause" is the
+// result of assess.lua, and "summarized" is set if the group's summary is current.
 type groupState map[string]string
 
 func (g groupState) number(name string) int64 {
@@ -96,11 +96,11 @@ func (s *redisStore) encodeSteps(steps []*step, _ time.Time) (keys []string, arg
 }
 
 func (s *redisStore) decodeSteps(steps []*step, _ time.Time, reply []any) error {
+	names := reply[0].([]any)
 	for i, step := range steps {
-		pairs := reply[i].([]any)
-		step.state = make(groupState, len(pairs)/2)
-		for n := 0; n < len(pairs); n += 2 {
-			step.state[pairs[n].(string)] = pairs[n+1].(string)
+		step.state = make(groupState, len(names))
+		for n, value := range reply[i+1].([]any) {
+			step.state[textOf(names[n])] = textOf(value)
 		}
 		s.witness.observe(step.group, step.state)
 	}

@@ -28,6 +28,7 @@ import (
 //	canonical         no old spelling of an id is left in any group
 //	restored          the version of the restored set
 //	server            the run id of the server that last took the group over
+//	summary           a copy of all that a read checks, because reading one field is faster than six
 //	checked           the run id of a server, once all of its groups were checked
 //	gap_from, gap_to  the last write that the server inherited, and its takeover
 //	acknowledged      the last change of consent outside an import
@@ -54,7 +55,9 @@ func newKeys(prefix string) *keys {
 // personKeys are all that a script needs for one person.
 type personKeys struct{ person, group, notes string }
 
-func (k *keys) of(id string) personKeys {
-	n := store.GroupOf(id)
-	return personKeys{k.personPrefix[n] + id, k.group[n], k.notesPrefix[n] + id}
+func (k *keys) of(id string) personKeys { return k.inGroup(store.GroupOf(id), id) }
+
+func (k *keys) inGroup(n int, id string) personKeys {
+	both, size := k.personPrefix[n]+id+k.notesPrefix[n]+id, len(k.personPrefix[n])+len(id)
+	return personKeys{both[:size], k.group[n], both[size:]}
 }

@@ -17,8 +17,8 @@ var outcomeSource string
 
 // outcome is one item of outcome.lua.
 type outcome struct {
-	key, note string
-	update    []byte
+	key, note, attempt string
+	outcome            byte
 }
 
 func newOutcomeBatcher(conn *redisconn.Conn) *batch.Batcher[*outcome] {
@@ -30,18 +30,20 @@ func newOutcomeBatcher(conn *redisconn.Conn) *batch.Batcher[*outcome] {
 }
 
 func (s *redisStore) SetOutcomes(ctx context.Context, budget timebudget.Budget, given []store.KeptOutcome) error {
-	outcomes := make([]*outcome, len(given))
+	items, outcomes := make([]outcome, len(given)), make([]*outcome, len(given))
 	for i, o := range given {
-		update := binary.AppendUvarint(append(make([]byte, 0, 1+binary.MaxVarintLen64), byte(o.Outcome)), uint64(o.Attempt))
-		outcomes[i] = &outcome{key: s.keys.notesPrefix[store.GroupOf(o.ID)] + o.ID, note: store.MessageNote + o.MessageID, update: update}
+		attempt := binary.AppendUvarint(make([]byte, 0, binary.MaxVarintLen64), uint64(o.Attempt))
+		items[i] = outcome{s.keys.notesPrefix[store.GroupOf(o.ID)] + o.ID, store.MessageNote + o.MessageID, string(attempt), byte(o.Outcome)}
+		outcomes[i] = &items[i]
 	}
 	return inChunks(ctx, budget, s.outcomes, outcomes)
 }
 
 func encodeOutcomes(outcomes []*outcome, _ time.Time) (keys []string, args []any) {
-	keys, args = make([]string, len(outcomes)), make([]any, 0, 2*len(outcomes))
+	codes := make([]byte, len(outcomes))
+	keys, args = make([]string, len(outcomes)), append(make([]any, 0, 1+2*len(outcomes)), codes)
 	for i, o := range outcomes {
-		keys[i], args = o.key, append(args, &o.note, o.update)
+		keys[i], codes[i], args = o.key, o.outcome, append(args, &o.note, &o.attempt)
 	}
 	return keys, args
 }

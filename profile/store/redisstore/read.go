@@ -11,15 +11,19 @@ import (
 // read is one item of read.lua.
 type read struct {
 	store.Query
-	group  int
-	keys   personKeys
-	record store.Record
+	group int
+	keys  personKeys
+	// witness is what was sent of the group. cause and marks are what that implies, unless the reply has news.
+	witness, cause string
+	marks          groupMarks
+	record         store.Record
 }
 
 func (s *redisStore) Read(ctx context.Context, budget timebudget.Budget, queries []store.Query) ([]store.Record, error) {
 	reads := make([]*read, len(queries))
 	for i, query := range queries {
-		reads[i] = &read{Query: query, group: store.GroupOf(query.ID), keys: s.keys.of(query.ID)}
+		reads[i] = &read{Query: query, group: store.GroupOf(query.ID)}
+		reads[i].keys = s.keys.inGroup(reads[i].group, query.ID)
 	}
 	if err := inChunks(ctx, budget, s.reads, reads); err != nil {
 		return nil, err
@@ -45,41 +49,52 @@ func (s *redisStore) Notes(ctx context.Context, id string, most int) (map[string
 }
 
 func (s *redisStore) encodeReads(reads []*read, _ time.Time) (keys []string, args []any) {
-	keys, args = make([]string, len(reads), 3*len(reads)), append(make([]any, 0, 4*len(reads)+2), s.witness.ofStore(), len(reads))
+	keys, args = make([]string, 2*len(reads), 3*len(reads)), append(make([]any, 0, 4*len(reads)+2), s.witness.ofStore(), len(reads))
 	for i, r := range reads {
-		keys[i] = r.keys.person
-		keys, args = append(keys, r.keys.group), append(args, s.witness.of(r.group), len(r.Notes))
+		known := s.witness.group(r.group)
+		r.witness, r.cause, r.marks = known.arg, "", known.marks
+		// A pointer needs no allocation.
+		keys[i], keys[len(reads)+i], args = r.keys.person, r.keys.group, append(args, &r.witness, len(r.Notes))
 		if len(r.Notes) > 0 {
 			keys = append(keys, r.keys.notes)
 		}
 		for n := range r.Notes {
-			args = append(args, &r.Notes[n]) // A pointer needs no allocation.
+			args = append(args, &r.Notes[n])
 		}
 	}
 	return keys, args
 }
 
 func (s *redisStore) decodeReads(reads []*read, now time.Time, reply []any) error {
-	next := func() []byte {
-		text, _ := reply[0].(string)
-		reply = reply[1:]
-		return []byte(text)
+	values, news, notes := reply[0].([]any), reply[1].([]any), reply[2:]
+	for _, item := range news {
+		fields := item.([]any)
+		r := reads[fields[0].(int64)]
+		r.cause, r.marks = textOf(fields[1]), groupMarks{imported: textOf(fields[2]), restored: textOf(fields[3])}
 	}
-	for _, r := range reads {
-		cause := string(next())
-		if s.witness.observeCause(r.group, cause) {
+	for i, r := range reads {
+		if s.witness.observeRead(r.group, r.cause, r.marks) {
 			s.checkSoon()
 		}
 		r.record = store.Record{
-			ConsentLost: isLoss(cause), Imported: len(next()) > 0 && cause != causeImports,
-			Value: next(), Restored: parseRestoredVersion(next()), Notes: make([][]byte, len(r.Notes)),
+			ConsentLost: isLoss(r.cause), Imported: r.marks.imported != "" && r.cause != causeImports,
+			Value: []byte(textOf(values[i])), Restored: parseRestoredVersion(r.marks.restored), Notes: make([][]byte, len(r.Notes)),
 		}
 		if state := store.BlockStateOf(r.record.Value); state.Blocked || state.Erased {
 			s.blocks[r.group].noteRead(r.ID, state, now)
 		}
-		for i := range r.Notes {
-			r.record.Notes[i] = next()
+		if len(r.Notes) > 0 {
+			for n, note := range notes[0].([]any) {
+				r.record.Notes[n] = []byte(textOf(note))
+			}
+			notes = notes[1:]
 		}
 	}
 	return nil
+}
+
+// textOf returns a string of a reply, or "" for a nil.
+func textOf(value any) string {
+	text, _ := value.(string)
+	return text
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/pacegate/pacegate/internal/redisconn"
 	"github.com/pacegate/pacegate/profile/store"
 )
 
@@ -16,11 +15,11 @@ import (
 // so that reading a person also tells a replica whether its copy of the set is current.
 func (s *redisStore) restoredKey() string { return s.conn.Prefix + "{restored}" }
 
-func parseRestoredVersion(field []byte) store.RestoredVersion {
-	if len(field) == 0 {
+func parseRestoredVersion(field string) store.RestoredVersion {
+	if field == "" {
 		return store.RestoredVersion{}
 	}
-	count, token, _ := strings.Cut(string(field), ":")
+	count, token, _ := strings.Cut(field, ":")
 	size, _ := strconv.Atoi(count) // Only PublishRestored writes the field.
 	return store.RestoredVersion{Size: size, Token: token}
 }
@@ -59,28 +58,12 @@ func (s *redisStore) PublishRestored(ctx context.Context) error {
 }
 
 func (s *redisStore) writeRestoredVersion(ctx context.Context, size int64) error {
-	ctx, cancel := context.WithTimeout(ctx, store.BackgroundTimeout)
-	defer cancel()
-	version := strconv.FormatInt(size, 10) + ":" + rand.Text()[:8]
-	return s.conn.Durably(ctx, s.keys.group[:], func() error {
-		pipes := map[*redisconn.Shard]redis.Pipeliner{}
-		for _, group := range s.keys.group {
-			shard, _ := s.conn.Route(group)
-			if pipes[shard] == nil {
-				pipes[shard] = shard.Client.Pipeline()
-			}
-			if size == 0 {
-				pipes[shard].HDel(ctx, group, "restored")
-			} else {
-				pipes[shard].HSet(ctx, group, "restored", version)
-			}
-		}
-		for _, pipe := range pipes {
-			if _, err := pipe.Exec(ctx); err != nil {
-				return err
-			}
-		}
-		return nil
+	write := step{name: "restored"}
+	if size > 0 {
+		write.first = strconv.FormatInt(size, 10) + ":" + rand.Text()[:8]
+	}
+	return withTimeout(ctx, func(ctx context.Context) error {
+		return s.conn.Durably(ctx, s.keys.group[:], func() error { return s.runSteps(ctx, sameStep(allGroups, write)) })
 	})
 }
 

@@ -6,6 +6,13 @@ local function digits(number)
   return string.format('%.0f', number)
 end
 
+-- The summary has the form of a witness's argument (see witness.go), and never equals one while consent is lost.
+local summarized = {acknowledged = true, by_import = true, server = true, imported = true, restored = true, lost = true}
+local function summary_of(group)
+  return string.format('%.0f %.0f %s %s %s%s', group.acknowledged, group.by_import, group.server or '', group.imported or '',
+    group.restored or '', group.lost and ' lost' or '')
+end
+
 local function set(group, name, value)
   if value then
     call('HSET', group.key, name, type(value) == 'number' and digits(value) or value)
@@ -13,6 +20,9 @@ local function set(group, name, value)
     call('HDEL', group.key, name)
   end
   group[name] = value
+  if summarized[name] then
+    set(group, 'summary', summary_of(group))
+  end
 end
 
 -- Returns a time later than all that the group has, even if the server's clock has gone back.

@@ -1,9 +1,11 @@
 package redisstore
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"encoding/binary"
+	"strconv"
 	"time"
 
 	"github.com/pacegate/pacegate/internal/timebudget"
@@ -14,7 +16,7 @@ import (
 type swap struct {
 	keys    personKeys
 	change  *store.Change
-	swapped bool
+	refused bool
 }
 
 func (s *redisStore) Swap(ctx context.Context, budget timebudget.Budget, changes []store.Change) ([]bool, error) {
@@ -27,7 +29,7 @@ func (s *redisStore) Swap(ctx context.Context, budget timebudget.Budget, changes
 	}
 	swapped := make([]bool, len(changes))
 	for i, s := range swaps {
-		swapped[i] = s.swapped
+		swapped[i] = !s.refused
 	}
 	return swapped, nil
 }
@@ -35,28 +37,52 @@ func (s *redisStore) Swap(ctx context.Context, budget timebudget.Budget, changes
 // typicalChangeSize fits the record of a send to someone with a short history.
 const typicalChangeSize = 256
 
-func (s *redisStore) encodeSwaps(swaps []*swap, _ time.Time) (keys []string, args []any) {
-	keys = make([]string, 3*len(swaps))
+func (s *redisStore) encodeSwaps(swaps []*swap, now time.Time) (keys []string, args []any) {
+	keys = make([]string, 2*len(swaps))
 	changes := make([]byte, 0, typicalChangeSize*len(swaps))
 	for i, swap := range swaps {
-		keys[i], keys[len(swaps)+i], keys[2*len(swaps)+i] = swap.keys.person, swap.keys.group, swap.keys.notes
-		changes = s.appendChange(changes, swap.change)
+		keys[i], keys[len(swaps)+i] = swap.keys.person, swap.keys.notes
+		if needsGroup(swap.change) {
+			keys = append(keys, swap.keys.group)
+		}
+		changes = s.appendChange(changes, swap.change, now)
 	}
-	return keys, []any{s.witness.ofStore(), rand.Text(), s.keys.changes, changes}
+	return keys, []any{s.witness.ofStore(), rand.Text(), s.keys.changes, len(swaps), changes}
 }
 
-func (s *redisStore) appendChange(to []byte, change *store.Change) []byte {
-	hasValueChange := change.ChangesValue() || change.New.Forget
+// needsGroup is false for a change of only the notes of someone who has a key, such as the record of a send.
+func needsGroup(change *store.Change) bool {
+	return change.ChangesValue() || change.New.Forget || len(change.Old.Value) == 0 || store.IsErased(change.Old.Value)
+}
+
+func (s *redisStore) appendChange(to []byte, change *store.Change, now time.Time) []byte {
+	hasValueChange := needsGroup(change)
 	to = appendFlag(appendSized(to, change.Old.Value), hasValueChange)
+	to = appendSized(to, strconv.AppendInt(make([]byte, 0, 20), secondsToKeep(change, now), 10))
 	to = binary.LittleEndian.AppendUint32(to, uint32(len(change.Notes)))
 	if hasValueChange {
 		to = appendFlag(appendSized(to, change.New.Value), change.New.Forget)
-		to = appendSized(appendSized(to, consentTimeField(change)), s.witness.of(store.GroupOf(change.ID)))
+		if field := consentTimeField(change); field == "" {
+			to = appendSized(appendSized(to, ""), "")
+		} else {
+			to = appendSized(appendSized(to, field), s.witness.of(store.GroupOf(change.ID)))
+		}
 	}
 	for i, name := range change.Notes {
 		to = appendSized(appendSized(appendSized(to, name), change.Old.Notes[i]), change.New.Notes[i])
 	}
 	return to
+}
+
+// secondsToKeep returns how long the notes that a change writes must live.
+func secondsToKeep(change *store.Change, now time.Time) int64 {
+	seconds := int64(1)
+	for i := range change.Notes {
+		if note := change.New.Notes[i]; len(note) > 0 && !bytes.Equal(note, change.Old.Notes[i]) {
+			seconds = max(seconds, store.Expiry(note).Unix()-now.Unix()+1)
+		}
+	}
+	return seconds
 }
 
 func appendSized[T string | []byte](to []byte, text T) []byte {
@@ -82,11 +108,12 @@ func consentTimeField(change *store.Change) string {
 }
 
 func (s *redisStore) decodeSwaps(swaps []*swap, now time.Time, reply []any) error {
-	swapped := reply[0].(string)
-	for i, swap := range swaps {
-		swap.swapped = swapped[i] == '1'
+	for _, i := range reply[0].([]any) {
+		swaps[i.(int64)].refused = true
+	}
+	for _, swap := range swaps {
 		change := swap.change
-		if state := store.BlockStateOf(change.New.Value); swap.swapped && state != store.BlockStateOf(change.Old.Value) {
+		if state := store.BlockStateOf(change.New.Value); !swap.refused && state != store.BlockStateOf(change.Old.Value) {
 			s.blocks[store.GroupOf(change.ID)].noteWrite(change.ID, state, now)
 		}
 	}

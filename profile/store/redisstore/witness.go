@@ -44,9 +44,14 @@ type witnessedGroup struct {
 	// cause is the latest result of assess.lua.
 	cause  string
 	lostAt int64
-	// arg is the first three fields in the form that assess.lua reads.
+	// marks are as the latest read found them.
+	marks groupMarks
+	// arg is the first three fields in the form that assess.lua reads, and then the marks.
 	arg string
 }
+
+// groupMarks are a group's fields `imported` and `restored`.
+type groupMarks struct{ imported, restored string }
 
 func newWitness() *witness {
 	w := &witness{}
@@ -100,15 +105,18 @@ func (w *witness) observe(group int, state groupState) {
 	}
 }
 
-// observeCause notes what a read found, and reports whether that is news.
-func (w *witness) observeCause(group int, cause string) bool {
-	if w.group(group).cause == cause {
+// observeRead notes what a read found, and reports whether the cause has changed.
+func (w *witness) observeRead(group int, cause string, marks groupMarks) (causeChanged bool) {
+	if known := w.group(group); known.cause == cause && known.marks == marks {
 		return false
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.groups[group].cause = cause
-	return true
+	g := &w.groups[group]
+	causeChanged = g.cause != cause
+	g.cause, g.marks = cause, marks
+	w.raise(group, 0, 0)
+	return causeChanged
 }
 
 // raise needs w.mu, and so does encodeStore.
@@ -116,7 +124,7 @@ func (w *witness) raise(group int, acknowledged, byImport int64) {
 	g := &w.groups[group]
 	g.acknowledged = max(g.acknowledged, acknowledged)
 	g.byImport = max(g.byImport, byImport)
-	g.arg = fmt.Sprintf("%d %d %s", g.acknowledged, g.byImport, g.seenOn)
+	g.arg = fmt.Sprintf("%d %d %s %s %s", g.acknowledged, g.byImport, g.seenOn, g.marks.imported, g.marks.restored)
 	if g.acknowledged > 0 && !w.heldConsent {
 		w.heldConsent = true
 		w.encodeStore()
