@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/pacegate/pacegate/internal/decision"
-	"github.com/pacegate/pacegate/internal/rules"
 	"github.com/pacegate/pacegate/internal/timebudget"
 	"github.com/pacegate/pacegate/limiter"
 )
@@ -40,7 +39,7 @@ func (p *Pipeline) admitMessages(ctx context.Context, budget timebudget.Budget, 
 	// Identify: check each message and find its line. Match the other descriptors to plain rules.
 	identified := identify(policy, request)
 	p.trackCampaigns(identified)
-	plain := policy.rules.Match(request, nil)
+	plain := policy.rules.Match(request)
 
 	// Look up: read the recipients' profiles, caps and send records.
 	lookups, budget := p.lookUp(ctx, budget, policy, identified)
@@ -68,7 +67,7 @@ func (p *Pipeline) admitMessages(ctx context.Context, budget timebudget.Budget, 
 
 // admitPlain decides a request that has no message. It only takes tokens.
 func (p *Pipeline) admitPlain(ctx context.Context, policy *activePolicy, request *decision.Request) decision.Answer {
-	plain := policy.rules.Match(request, make([]rules.Match, 0, 4))
+	plain := policy.rules.Match(request)
 	verdict := limiter.Verdict{Allowed: true}
 	var err error
 	if len(plain.Charges) > 0 {

@@ -34,7 +34,7 @@ func (p *Pipeline) PreviewMessage(ctx context.Context, asked decision.Message) d
 }
 
 func (p *Pipeline) preview(ctx context.Context, policy *activePolicy, request *decision.Request, identified []identifiedMessage) Preview {
-	plain := policy.rules.Match(request, nil)
+	plain := policy.rules.Match(request)
 	lookups, _ := p.lookUp(ctx, timebudget.Background(previewTimeout), policy, identified)
 	messages := p.evaluate(policy, identified, lookups)
 

@@ -43,7 +43,7 @@ func (p *Pipeline) report(policy *activePolicy, messages []message, answer *deci
 	for i := range messages {
 		m := &messages[i]
 		p.Outcomes.Decided(&outcomes.Decided{
-			Line: m.Identified.Line, Message: &m.Message, Recipients: m.Recipients, Result: &m.Result, Answer: answer,
+			Line: m.Identified.Line, Message: &m.Message, Recipients: m.Recipients, Result: &m.Result, Answer: *answer,
 			Shared: m.sharedDetails(policy), HeldFor: m.heldFor, UnrecordedSends: m.unrecorded,
 			People: m.people, TriedMicros: m.triedMicros, CannotHold: m.cannotHold,
 		})

@@ -62,7 +62,7 @@ func Offline(policy *descriptors.Policy, domain string, written []string) (*Requ
 	if err != nil {
 		return nil, err
 	}
-	plain := rules.NewSet(policy).Match(request, nil)
+	plain := rules.NewSet(policy).Match(request)
 	return describe(policy, request, &plain), nil
 }
 
@@ -74,7 +74,7 @@ func (e *Explainer) Request(ctx context.Context, domain string, written []string
 	if err != nil {
 		return nil, err
 	}
-	plain := rules.NewSet(policy).Match(request, nil)
+	plain := rules.NewSet(policy).Match(request)
 	explained := describe(policy, request, &plain)
 	for _, match := range plain.Descriptors {
 		explained.Descriptors[match.Index].State = e.tightest(ctx, plain.ChargesOf(&match))

@@ -26,7 +26,7 @@ type Decided struct {
 	// People has a person for each of Result.Details.
 	People []profile.Person
 	// Answer is the decision on the whole request, which is what the sender got.
-	Answer *decision.Answer
+	Answer decision.Answer
 	// Shared has the details that are the same for all recipients.
 	Shared  SharedDetails
 	HeldFor time.Duration
@@ -109,7 +109,7 @@ func (r *Recorder) countByPool(event *Decided) {
 
 // recordRecipients writes each recipient's own decision to their history and to the decision log.
 func (r *Recorder) recordRecipients(event *Decided) {
-	answer, recipients := event.Answer, event.Recipients
+	answer, recipients := &event.Answer, event.Recipients
 	// An allowed message with an id is in the history already, as its send record.
 	needsHistory := !answer.Allowed() || event.Message.ID == ""
 	// The ids of a malformed request may be any text, so they are not kept.

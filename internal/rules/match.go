@@ -97,10 +97,9 @@ type Matches struct {
 // ChargesOf returns the charges of one of the descriptors.
 func (m *Matches) ChargesOf(match *Match) []limiter.Charge { return m.Charges[match.start:match.end] }
 
-// Match finds the rule of each descriptor that is not a message. It appends to
-// buffer, which lets the caller avoid an allocation.
-func (s *Set) Match(request *decision.Request, buffer []Match) Matches {
-	m := Matches{Descriptors: buffer, request: request, domain: s.domains[request.Domain]}
+// Match finds the rule of each descriptor that is not a message.
+func (s *Set) Match(request *decision.Request) Matches {
+	m := Matches{request: request, domain: s.domains[request.Domain]}
 	for i := range request.Descriptors {
 		if !request.IsMessage(i, s.policy.Domain) {
 			match := s.find(m.domain, &request.Descriptors[i])

@@ -19,6 +19,7 @@ local LIMIT = '<BBdddddddd' -- shape, lasting, capacity, rate, per, warmup, max_
 local METER = '<Hddi4' -- number of the limit, amount, floor, messages
 local STATE = '<dd' -- value, at
 local WARM_STATE = '<ddd' -- value, at, since
+local MARKED_STATE = '<ddc0c0' -- value, at, this run's mark, the earlier marks
 -- Charges on one key may differ in capacity: after a reload, or by an override.
 local CHARGE = '<HBBddddi4' -- number of the key, mode, quota, amount, floor, capacity, expiry, messages
 local COUNT = '<H'
@@ -230,7 +231,7 @@ while offset <= #takes do
 end
 
 local function window_state(row)
-  return pack(STATE, values[row], ats[row]) .. (unmarked[row] and '' or ARGV[8]) .. (marks[row] or '')
+  return pack(MARKED_STATE, values[row], ats[row], unmarked[row] and '' or ARGV[8], marks[row] or '')
 end
 
 -- Write last, since an error would not undo a write. A key may go once its meter
