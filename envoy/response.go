@@ -20,15 +20,22 @@ const (
 	limitPerUnit, limitUnit, limitName                    = 1, 2, 3
 )
 
+// These sizes spare most responses a second allocation.
+const typicalStatusSize, typicalReplySize = 32, 320
+
 func (s *RateLimit) encodeResponse(answer *decision.Answer) *wire.Encoded {
-	w := make(wire.Message, 0, 1024).Number(responseCode, code(!answer.Allowed()))
+	size := typicalStatusSize * len(answer.Statuses)
+	if !answer.Plain {
+		size += typicalReplySize
+	}
+	w := make(wire.Message, 0, size).Number(responseCode, code(!answer.Allowed()))
 	for i := range answer.Statuses {
 		w = appendStatus(w, &answer.Statuses[i])
 	}
 	if s.LimitHeaders {
 		w = appendLimitHeaders(w, answer.Statuses)
 	}
-	metadata := make(wire.Message, 0, 512)
+	metadata := make(wire.Message, 0, 192)
 	switch {
 	case !answer.Plain && answer.Allowed():
 		w, metadata = appendAdmission(w, metadata, answer)
@@ -98,10 +105,10 @@ func code(over bool) uint64 {
 }
 
 func appendStatus(w wire.Message, status *decision.Status) wire.Message {
-	inner := make(wire.Message, 0, 128).Number(statusCode, code(status.Over)).Number(statusRemaining, uint64(clampUint32(status.Left.Tokens())))
+	inner := make(wire.Message, 0, 64).Number(statusCode, code(status.Over)).Number(statusRemaining, uint64(clampUint32(status.Left.Tokens())))
 	if status.Limit != nil {
 		perUnit, unit := currentLimit(status.Limit)
-		limit := make(wire.Message, 0, 64).Number(limitPerUnit, uint64(perUnit)).Number(limitUnit, unit)
+		limit := make(wire.Message, 0, 32).Number(limitPerUnit, uint64(perUnit)).Number(limitUnit, unit)
 		if status.Name != "" {
 			limit = limit.Text(limitName, status.Name)
 		}

@@ -20,6 +20,9 @@ const (
 	optionHeader, optionAppend                = 1, 2
 )
 
+// fieldsSize covers the tags and lengths of a CheckResponse's own fields.
+const fieldsSize = 16
+
 // AddendKey is the dynamic metadata that the ratelimit filter's hits_addend reads.
 const AddendKey = "hits_addend"
 
@@ -28,7 +31,7 @@ var scale = strconv.FormatInt(int64(limiter.Token), 10)
 // allow returns the descriptor's entries as dynamic metadata. They are all strings, because the ratelimit filter's
 // metadata action reads no other type.
 func allow(message *decision.Message, quote *decision.Quote) *wire.Encoded {
-	entries := make(wire.Message, 0, 768).
+	entries := make(wire.Message, 0, 512).
 		StructText(decision.EntryLine, message.Line).
 		StructText(decision.EntryPool, string(quote.Pool)).
 		StructText(decision.EntryMessageID, message.ID).
@@ -62,7 +65,7 @@ func allow(message *decision.Message, quote *decision.Quote) *wire.Encoded {
 
 // ok lets the request go on, with headers that replace the sender's. An empty status is OK.
 func ok(headers, metadata wire.Message) *wire.Encoded {
-	return withMetadata(make(wire.Message, 0, 1024).Bytes(checkStatus, nil).Bytes(checkOK, headers), metadata)
+	return withMetadata(make(wire.Message, 0, len(headers)+len(metadata)+fieldsSize).Bytes(checkStatus, nil).Bytes(checkOK, headers), metadata)
 }
 
 func deny(reply decision.Reply) *wire.Encoded {
@@ -81,7 +84,7 @@ func deny(reply decision.Reply) *wire.Encoded {
 func denied(reason string, httpStatus int, headers wire.Message, body []byte, metadata wire.Message) *wire.Encoded {
 	status := wire.Message{}.Number(statusCode, uint64(codes.PermissionDenied)).Text(statusMessage, reason)
 	response := headers.Bytes(deniedStatus, wire.Message{}.Number(statusCode, uint64(httpStatus))).Bytes(deniedBody, body)
-	return withMetadata(make(wire.Message, 0, 1024).Bytes(checkStatus, status).Bytes(checkDenied, response), metadata)
+	return withMetadata(make(wire.Message, 0, len(status)+len(response)+len(metadata)+fieldsSize).Bytes(checkStatus, status).Bytes(checkDenied, response), metadata)
 }
 
 func withMetadata(response, metadata wire.Message) *wire.Encoded {

@@ -27,9 +27,9 @@ type Encoded struct {
 	slice  [1]mem.Buffer
 }
 
-// Encode copies a message, so that the caller may build it on the stack.
+// Encode prepares a message for sending. The caller must not change it afterwards.
 func Encode(message Message) *Encoded {
-	encoded := &Encoded{buffer: append(make([]byte, 0, len(message)), message...)}
+	encoded := &Encoded{buffer: mem.SliceBuffer(message)}
 	encoded.slice[0] = &encoded.buffer
 	return encoded
 }

@@ -10,8 +10,8 @@ import (
 )
 
 // evaluate prices each message or refuses it. The rules are in package evaluate.
-func (p *Pipeline) evaluate(policy *activePolicy, identified []identifiedMessage, lookups []lookup) []message {
-	messages := make([]message, len(identified))
+func (p *Pipeline) evaluate(policy *activePolicy, identified []identifiedMessage, lookups []lookup) []*message {
+	messages := make([]*message, len(identified))
 	earlier := evaluate.EarlierMessages{}
 	for i := range identified {
 		m := &identified[i]
@@ -20,7 +20,7 @@ func (p *Pipeline) evaluate(policy *activePolicy, identified []identifiedMessage
 			found = earlier.Count(&m.Identified, found, conditions.Now)
 		}
 		result := evaluate.Message(policy.Policy, &m.Identified, found, conditions)
-		messages[i] = message{identifiedMessage: m, recipients: lookups[i].recipients, people: lookups[i].People, Result: result, triedMicros: conditions.Now.UnixMicro()}
+		messages[i] = &message{identifiedMessage: m, recipients: lookups[i].recipients, people: lookups[i].People, Result: result, triedMicros: conditions.Now.UnixMicro()}
 	}
 	return messages
 }
@@ -46,12 +46,13 @@ func (p *Pipeline) Conditions(line *evaluate.Line) evaluate.Conditions {
 // recheck reads some recipients of an allowed message again, given by their
 // positions, and refuses the message if one of them must no longer get it. The
 // message keeps its price. recheck also returns the budget that is left.
-func (p *Pipeline) recheck(ctx context.Context, budget timebudget.Budget, policy *activePolicy, m message, positions []int) (message, timebudget.Budget) {
+func (p *Pipeline) recheck(ctx context.Context, budget timebudget.Budget, policy *activePolicy, m *message, positions []int) (*message, timebudget.Budget) {
 	some := m.Identified
 	some.Recipients = store.Pick(some.Recipients, positions)
 	again := p.readFresh(ctx, budget, policy, &some)
 	details, refusal := evaluate.Recipients(policy.Policy, &some, again.Found, p.Conditions(m.Identified.Line))
 
+	m = m.merged(refusal)
 	m.Details, m.recipients = slices.Clone(m.Details), slices.Clone(m.recipients)
 	m.people = slices.Clone(m.people)
 	for n := range details {
@@ -62,7 +63,7 @@ func (p *Pipeline) recheck(ctx context.Context, budget timebudget.Budget, policy
 			m.recipients[positions[n]] = again.recipients[n]
 		}
 	}
-	return m.merged(refusal), budget.After(again.timedOut)
+	return m, budget.After(again.timedOut)
 }
 
 // positions returns 0 to n-1.

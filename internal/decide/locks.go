@@ -28,11 +28,11 @@ type recipientLock struct {
 // record. If another message held the lock, the recipient is checked again:
 // that message may have used the cap.
 func (p *Pipeline) lockRecipient(ctx context.Context, policy *activePolicy, in progress) (progress, recipientLock) {
-	i := slices.IndexFunc(in.messages, func(m message) bool { return len(m.recipients) == 1 && m.Send.LeavesRecord() })
+	i := slices.IndexFunc(in.messages, func(m *message) bool { return len(m.recipients) == 1 && m.Send.LeavesRecord() })
 	if i < 0 || !allAllowed(in.messages) {
 		return in, recipientLock{}
 	}
-	m := &in.messages[i]
+	m := in.messages[i]
 	key := m.recipients[0].ID
 	if len(m.Send.Caps) == 0 {
 		key += "\n" + profile.ScopeID(m.Send.MessageID, m.recipients[0].Address)
@@ -42,7 +42,7 @@ func (p *Pipeline) lockRecipient(ctx context.Context, policy *activePolicy, in p
 		return in, lock
 	}
 	out := progress{messages: slices.Clone(in.messages)}
-	out.messages[i], out.budget = p.recheck(ctx, in.budget, policy, *m, positions(1))
+	out.messages[i], out.budget = p.recheck(ctx, in.budget, policy, m, positions(1))
 	return out, lock
 }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/pacegate/pacegate/profile/sends"
 )
 
-// message is one message of a request, with what the steps so far have found.
+// message is one message of a request, with what the steps so far have found. A step changes only its own copies.
 type message struct {
 	*identifiedMessage
 	// recipients has their stored state, if it was read for this message.
@@ -31,10 +31,20 @@ type message struct {
 	unrecorded int
 }
 
-// merged returns the message with another decision merged into its own.
-func (m message) merged(other decision.Decision) message {
-	m.Decision = m.Merge(other)
-	return m
+// merged returns a copy of the message with another decision merged into its own.
+func (m *message) merged(other decision.Decision) *message {
+	out := new(*m)
+	out.Decision = m.Merge(other)
+	return out
+}
+
+// copies returns messages that a step may change.
+func copies(messages []*message) []*message {
+	out := make([]*message, len(messages))
+	for i, m := range messages {
+		out[i] = new(*m)
+	}
+	return out
 }
 
 func (m *message) sharedDetails(policy *activePolicy) outcomes.SharedDetails {
@@ -49,13 +59,13 @@ func (m *message) sharedDetails(policy *activePolicy) outcomes.SharedDetails {
 // progress is a request's messages after a step, and the time budget that is
 // left for the next step.
 type progress struct {
-	messages []message
+	messages []*message
 	budget   timebudget.Budget
 }
 
-func allAllowed(messages []message) bool {
-	for i := range messages {
-		if !messages[i].Allowed() {
+func allAllowed(messages []*message) bool {
+	for _, m := range messages {
+		if !m.Allowed() {
 			return false
 		}
 	}

@@ -48,8 +48,8 @@ func (p *Pipeline) preview(ctx context.Context, policy *activePolicy, request *d
 		if verdict, err := p.limits.Preview(ctx, charges); err == nil {
 			read.available = true
 			messages, read.readings = withReadings(messages, verdict)
-			for i := range messages {
-				messages[i].Decision = p.moveToOffPeak(&messages[i], p.exhaustion.peek)
+			for _, m := range messages {
+				m.Decision = p.moveToOffPeak(m, p.exhaustion.peek)
 			}
 		}
 	}

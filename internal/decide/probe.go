@@ -10,7 +10,7 @@ import (
 // claimProbes refuses each message that was allowed only as a probe of a spent quota, unless this
 // replica gets the probe for it.
 func (p *Pipeline) claimProbes(ctx context.Context, in progress) progress {
-	if !slices.ContainsFunc(in.messages, func(m message) bool { return m.NeedsProbe }) || !allAllowed(in.messages) {
+	if !slices.ContainsFunc(in.messages, func(m *message) bool { return m.NeedsProbe }) || !allAllowed(in.messages) {
 		return in
 	}
 	out := progress{slices.Clone(in.messages), in.budget}

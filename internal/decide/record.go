@@ -22,7 +22,7 @@ var (
 
 // recording is the result of the step that records the sends.
 type recording struct {
-	messages []message
+	messages []*message
 	// attempt and receipt identify the records. They are empty if there are none.
 	attempt profile.Attempt
 	receipt string
@@ -59,7 +59,7 @@ func (p *Pipeline) record(ctx context.Context, policy *activePolicy, paid paymen
 // recordMessage writes a record for each recipient who is unchanged since the
 // lookup. The others are checked again and, if they still may get the message,
 // written again. local is true if any record is on this replica only.
-func (p *Pipeline) recordMessage(ctx context.Context, budget timebudget.Budget, policy *activePolicy, m message, attempt profile.Attempt) (_ message, local bool, _ timebudget.Budget) {
+func (p *Pipeline) recordMessage(ctx context.Context, budget timebudget.Budget, policy *activePolicy, m *message, attempt profile.Attempt) (_ *message, local bool, _ timebudget.Budget) {
 	pending := positions(len(m.recipients))
 	for {
 		recipients := make([]sends.Recipient, len(pending))
@@ -70,8 +70,10 @@ func (p *Pipeline) recordMessage(ctx context.Context, budget timebudget.Budget, 
 		failure := cmp.Or(err, result.Failure)
 		budget = budget.After(errors.Is(failure, redisconn.ErrTimeout))
 		local = local || result.Local
-		m.Degraded = m.Degraded || result.Local || failure != nil
-		m.unrecorded += result.Lost
+		if result.Local || failure != nil {
+			m = m.merged(decision.Decision{Degraded: true})
+			m.unrecorded += result.Lost
+		}
 		if err != nil {
 			return m.merged(p.outage(err).WaivedIf(m.Identified.Line.Shadow)), local, budget
 		}
@@ -83,7 +85,7 @@ func (p *Pipeline) recordMessage(ctx context.Context, budget timebudget.Budget, 
 		}
 
 		pending = store.Pick(pending, result.Changed)
-		var checked message
+		var checked *message
 		checked, budget = p.recheck(ctx, budget, policy, m, pending)
 		if checked.Reason == decision.Cap && len(pending) < len(m.recipients) {
 			// Two batches may each have recorded some of the same people. Both will

@@ -7,15 +7,14 @@ import (
 )
 
 // answerOf combines the decisions on a request's messages and plain rules.
-func answerOf(request *decision.Request, messages []message, plain *rules.Matches, read plainReadings) decision.Answer {
+func answerOf(request *decision.Request, messages []*message, plain *rules.Matches, read plainReadings) decision.Answer {
 	var answer decision.Answer
 	if read.available {
 		answer = plain.Answer(read.readings)
 	} else {
 		answer.Statuses = make([]decision.Status, len(request.Descriptors))
 	}
-	for i := range messages {
-		m := &messages[i]
+	for _, m := range messages {
 		answer.Decision = answer.Merge(m.Decision)
 		answer.Statuses[m.index] = m.status
 		answer.Statuses[m.index].Over = !m.Allowed()
@@ -25,13 +24,13 @@ func answerOf(request *decision.Request, messages []message, plain *rules.Matche
 
 // admissionOf describes a request that was allowed.
 func (p *Pipeline) admissionOf(recorded recording) decision.Admission {
-	first := &recorded.messages[0]
+	first := recorded.messages[0]
 	admission := decision.Admission{Attempt: recorded.attempt, Receipt: recorded.receipt, Campaign: first.campaign}
 	if first.Message.Lookup == "" {
 		admission.ProviderKey = first.Message.ProviderKey()
 	}
-	for i := range recorded.messages {
-		if recorded.messages[i].Identified.Line.DatesReplies {
+	for _, m := range recorded.messages {
+		if m.Identified.Line.DatesReplies {
 			admission.AdmittedMillis = p.limits.Now().UnixMilli()
 		}
 	}
@@ -39,9 +38,8 @@ func (p *Pipeline) admissionOf(recorded recording) decision.Admission {
 }
 
 // report hands one event for each message to the background writers.
-func (p *Pipeline) report(policy *activePolicy, messages []message, answer *decision.Answer) {
-	for i := range messages {
-		m := &messages[i]
+func (p *Pipeline) report(policy *activePolicy, messages []*message, answer *decision.Answer) {
+	for _, m := range messages {
 		p.Outcomes.Decided(&outcomes.Decided{
 			Line: m.Identified.Line, Message: &m.Message, Recipients: m.Recipients, Result: &m.Result, Answer: *answer,
 			Shared: m.sharedDetails(policy), HeldFor: m.heldFor, UnrecordedSends: m.unrecorded,

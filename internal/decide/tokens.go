@@ -2,7 +2,6 @@ package decide
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/pacegate/pacegate/internal/decide/hold"
@@ -33,7 +32,7 @@ func (p *Pipeline) takeTokens(ctx context.Context, in progress, plain *rules.Mat
 	if !allAllowed(in.messages) {
 		return payment{progress: in}
 	}
-	messages := slices.Clone(in.messages)
+	messages := copies(in.messages)
 	taken, err := p.holds.Take(ctx, in.budget, allCharges(messages, plain.Charges), rankOf(messages))
 	budget := in.budget.After(taken.TimedOut)
 	if p.logs {
@@ -55,8 +54,8 @@ func (p *Pipeline) takeTokens(ctx context.Context, in progress, plain *rules.Mat
 	}
 
 	messages, readings := withReadings(messages, taken.Verdict)
-	for i := range messages {
-		messages[i].Decision = p.moveToOffPeak(&messages[i], p.exhaustion.Extend)
+	for _, m := range messages {
+		m.Decision = p.moveToOffPeak(m, p.exhaustion.Extend)
 	}
 	// The hold queue refuses without the store, and then knows only the limit that it blames.
 	read := plainReadings{available: taken.Source == hold.FromStore || allAllowed(messages), readings: readings}
@@ -67,10 +66,9 @@ func (p *Pipeline) takeTokens(ctx context.Context, in progress, plain *rules.Mat
 }
 
 // noteTake keeps, for the decision log, when the messages first asked for tokens and whether they could have waited.
-func noteTake(ctx context.Context, messages []message, at time.Time, mayHold bool) {
+func noteTake(ctx context.Context, messages []*message, at time.Time, mayHold bool) {
 	cannotHold := !mayHold || maxWait(ctx, messages) <= 0
-	for i := range messages {
-		m := &messages[i]
+	for _, m := range messages {
 		m.cannotHold = cannotHold && m.Identified.Line.MaxWait > 0
 		if !at.IsZero() {
 			m.triedMicros = at.UnixMicro()
@@ -79,7 +77,7 @@ func noteTake(ctx context.Context, messages []message, at time.Time, mayHold boo
 }
 
 // allCharges lists the messages' charges in order, and then the plain rules'.
-func allCharges(messages []message, plain []limiter.Charge) (charges []limiter.Charge) {
+func allCharges(messages []*message, plain []limiter.Charge) (charges []limiter.Charge) {
 	if len(messages) == 1 && len(plain) == 0 {
 		return messages[0].Charges
 	}
@@ -91,10 +89,9 @@ func allCharges(messages []message, plain []limiter.Charge) (charges []limiter.C
 
 // withReadings gives each message its part of the verdict on allCharges, in
 // place. It also returns the remaining readings, which are the plain rules'.
-func withReadings(messages []message, verdict limiter.Verdict) ([]message, []limiter.Reading) {
+func withReadings(messages []*message, verdict limiter.Verdict) ([]*message, []limiter.Reading) {
 	readings, degraded := verdict.Readings, verdict.Degraded()
-	for i := range messages {
-		m := &messages[i]
+	for _, m := range messages {
 		tokens := evaluate.Tokens(m.Identified.Line, m.Charges, readings[:len(m.Charges)])
 		tokens.Degraded = degraded
 		m.Decision = m.Merge(tokens.Decision)

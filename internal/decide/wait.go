@@ -25,7 +25,7 @@ const minMargin, maxMargin = 20 * time.Millisecond, 250 * time.Millisecond
 var kindsByRank = [hold.Ranks]descriptors.KindName{descriptors.Service, descriptors.Activity, descriptors.Marketing}
 
 // rankOf returns the rank and the campaign of a request, which are those of its first least urgent message.
-func rankOf(messages []message) (flow hold.Flow) {
+func rankOf(messages []*message) (flow hold.Flow) {
 	for i := range messages {
 		if own := FlowOf(messages[i].Identified.Line, messages[i].campaign); i == 0 || own.Rank > flow.Rank {
 			flow = own
@@ -55,7 +55,7 @@ func (p *Pipeline) ReleaseHolds() { p.holds.Close() }
 
 // maxWait returns how long a request may be held: no longer than any of its
 // lines allows, and not too close to the caller's deadline.
-func maxWait(ctx context.Context, messages []message) time.Duration {
+func maxWait(ctx context.Context, messages []*message) time.Duration {
 	longest := messages[0].Identified.Line.MaxWait
 	for i := range messages {
 		longest = min(longest, messages[i].Identified.Line.MaxWait)
@@ -69,13 +69,13 @@ func maxWait(ctx context.Context, messages []message) time.Duration {
 
 // wait holds a request that lacked tokens. It returns the messages with the
 // charges that the final result is about, since the policy may have changed.
-func (p *Pipeline) wait(ctx context.Context, messages []message, plain []limiter.Charge, refused hold.Result) ([]message, hold.Result, error) {
+func (p *Pipeline) wait(ctx context.Context, messages []*message, plain []limiter.Charge, refused hold.Result) ([]*message, hold.Result, error) {
 	ticket := hold.Ticket{Flow: rankOf(messages), MaxWait: maxWait(ctx, messages)}
 	if ticket.MaxWait <= 0 {
 		return messages, refused, nil
 	}
 	// Until Wait returns, only the queue's goroutine uses waiting.
-	waiting := slices.Clone(messages)
+	waiting := copies(messages)
 	ticket.Charges = func() ([]limiter.Charge, bool) {
 		for i := range waiting {
 			waiting[i] = p.reprice(waiting[i])
@@ -94,12 +94,13 @@ func (p *Pipeline) wait(ctx context.Context, messages []message, plain []limiter
 
 // reprice charges a held message by the current policy and channel speed. It
 // refuses the message if its line or campaign is now paused, or the line has changed too much.
-func (p *Pipeline) reprice(m message) message {
+func (p *Pipeline) reprice(m *message) *message {
 	before := m.Identified.Line
 	line := p.policy.Load().Lines[before.Name]
 	if line == nil || line.Kind.Name != before.Kind.Name || line.Shadow != before.Shadow || line.Meters.Group() != before.Meters.Group() {
 		return m.merged(decision.Decision{Reason: decision.Rate, Sentence: "The line was changed while the message waited."})
 	}
+	m = new(*m)
 	if line != before {
 		m.identifiedMessage = new(*m.identifiedMessage)
 		m.Identified.Line = line
@@ -111,7 +112,7 @@ func (p *Pipeline) reprice(m message) message {
 // recheckAfterWait checks the recipients of held messages again, because they
 // may have opted out or had another message meanwhile. A caller that could be
 // held has time to wait for Redis again, so the budget starts afresh.
-func (p *Pipeline) recheckAfterWait(ctx context.Context, messages []message) progress {
+func (p *Pipeline) recheckAfterWait(ctx context.Context, messages []*message) progress {
 	out := progress{slices.Clone(messages), timebudget.Decision()}
 	for i, m := range messages {
 		if count := len(m.Message.Recipients); count > 0 {

@@ -76,7 +76,11 @@ func (r *Recorder) Decided(event *Decided) {
 		r.config.Controls.Admitted(event.Line.Channel.Name, messages)
 	}
 	r.countByPool(event)
-	r.recordRecipients(event)
+	// An allowed message with an id is in the history already, as its send record.
+	needsHistory := !event.Answer.Allowed() || event.Message.ID == ""
+	if needsHistory || r.config.DecisionLog != nil {
+		r.recordRecipients(event, needsHistory)
+	}
 }
 
 // countByPool adds the message to the metrics, its campaign and its line's slices.
@@ -108,16 +112,11 @@ func (r *Recorder) countByPool(event *Decided) {
 }
 
 // recordRecipients writes each recipient's own decision to their history and to the decision log.
-func (r *Recorder) recordRecipients(event *Decided) {
+func (r *Recorder) recordRecipients(event *Decided, needsHistory bool) {
 	answer, recipients := &event.Answer, event.Recipients
-	// An allowed message with an id is in the history already, as its send record.
-	needsHistory := !answer.Allowed() || event.Message.ID == ""
 	// The ids of a malformed request may be any text, so they are not kept.
 	if event.Line == nil || answer.Reason == decision.BadRequest || len(recipients) == 0 {
 		recipients, needsHistory = []profile.Recipient{{}}, false
-	}
-	if !needsHistory && r.config.DecisionLog == nil {
-		return
 	}
 	removals := map[string]decision.Removal{}
 	for _, removal := range answer.Remove {

@@ -230,6 +230,11 @@ while offset <= #takes do
   verdicts[#verdicts + 1] = allowed and '1' or '0'
 end
 
+-- Redis would format a number as a float, which is slow.
+local function digits(number)
+  return string.format('%d', number)
+end
+
 local function window_state(row)
   return pack(MARKED_STATE, values[row], ats[row], unmarked[row] and '' or ARGV[8], marks[row] or '')
 end
@@ -241,12 +246,12 @@ end
 for row, allowed in pairs(written) do
   local key, limit, value, at = KEYS[row], limit_of[row], values[row], ats[row]
   if limit.shape == SLICE then
-    call('HSET', key, 'spent', value)
-    call('HINCRBY', key, 'allowed', allowed)
+    call('HSET', key, 'spent', digits(value))
+    call('HINCRBY', key, 'allowed', digits(allowed))
     call('PEXPIRE', key, ARGV[7])
   elseif limit.shape ~= BUCKET and at == now then
-    -- Formatting a number is the slowest step here, and all such windows end together.
-    limit.life = limit.life or string.format('%d', math.ceil((window_end(limit, now) - now) / 1000) + GRACE_MS)
+    -- All such windows end together.
+    limit.life = limit.life or digits(math.ceil((window_end(limit, now) - now) / 1000) + GRACE_MS)
     call('SET', key, window_state(row), 'PX', limit.life)
   else
     local state, life = pack(STATE, value, at), at - now
@@ -262,7 +267,7 @@ for row, allowed in pairs(written) do
     if sinces[row] then
       state, life = pack(WARM_STATE, value, at, sinces[row]), life + COLD_AFTER
     end
-    call('SET', key, state, 'PX', math.ceil(min(life / 1000, LONGEST_MS)) + GRACE_MS)
+    call('SET', key, state, 'PX', digits(math.ceil(min(life / 1000, LONGEST_MS)) + GRACE_MS))
   end
 end
 

@@ -139,13 +139,20 @@ func (d *Directory) resolve(recipients []profile.Recipient, notes NoteNames, rea
 	}
 
 	for i, recipient := range recipients {
-		records := make([]profile.Person, 0, len(keys)+1)
-		for n := range found[i].Readings {
-			records = append(records, found[i].Readings[n].Person)
-		}
-		found[i].Person = recipient.Person(records)
+		found[i].Person = personIn(found[i].Readings, recipient)
 	}
 	return found
+}
+
+func personIn(readings []Reading, recipient profile.Recipient) profile.Person {
+	if len(readings) == 1 {
+		return readings[0].Person
+	}
+	records := make([]profile.Person, len(readings))
+	for i := range readings {
+		records[i] = readings[i].Person
+	}
+	return recipient.Person(records)
 }
 
 // readFresh reads all shards at once, so that one that fails does not fail the others.

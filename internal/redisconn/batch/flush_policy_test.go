@@ -14,10 +14,10 @@ func TestCallsWaitForABatchOnlyUnderLoad(t *testing.T) {
 	}{
 		{name: "a lone caller", peak: 1, waiting: 1},
 		{name: "a few callers", peak: lowPeak - 1, waiting: 1},
-		{name: "the first of a peak", peak: 40, waiting: 19, want: batchDelay},
+		{name: "most of a peak", peak: 40, waiting: 39, want: batchDelay},
 		{name: "the first of a burst", peak: 40, waiting: 1, idle: 10 * batchDelay, want: batchDelay},
-		{name: "half of a peak", peak: 40, waiting: 20},
-		{name: "enough of any peak", peak: 5000, waiting: highPeak / 2},
+		{name: "a whole peak", peak: 40, waiting: 40},
+		{name: "enough of any peak", peak: 5000, waiting: fullBatch},
 		{name: "a lone caller after a peak", peak: 40, waiting: 1, since: 2 * peakWindow},
 		{name: "behind a round trip", peak: 2, waiting: 1, inFlight: 1, want: overlapDelay},
 	} {

@@ -196,9 +196,9 @@ const (
 	// A round trip costs far more than the calls in it. If a queue held lowPeak calls at once within
 	// peakWindow, a call waits batchDelay for others, unless minBatch calls arrive sooner. Envoy sends its
 	// calls in bursts, whose first call would otherwise go alone.
-	batchDelay        = time.Millisecond
-	lowPeak, highPeak = 16, 128
-	peakWindow        = 100 * time.Millisecond
+	batchDelay         = time.Millisecond
+	lowPeak, fullBatch = 16, 64
+	peakWindow         = 100 * time.Millisecond
 )
 
 // flushPolicy decides when a queue's waiting calls are sent.
@@ -221,7 +221,7 @@ func (t *flushPolicy) minBatch() int {
 	if t.peak < lowPeak {
 		return 1
 	}
-	return min(t.peak, highPeak) / 2
+	return min(t.peak, fullBatch)
 }
 
 func (t *flushPolicy) flushTime(waiting, inFlight int) time.Time {

@@ -29,6 +29,7 @@ func TuneRuntime() {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
+	preferHugePages(largeHeap)
 	go func() {
 		samples := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}}
 		before, headroom, percent := uint64(0), uint64(0), uint64(100)
@@ -50,7 +51,7 @@ func TuneRuntime() {
 
 // streamWorkers is the number of reusable goroutines for gRPC calls, which avoids growing a new stack for each call.
 // Further concurrent calls get new goroutines.
-const streamWorkers = 256
+const streamWorkers = 128
 
 // maxGRPCMessageBytes fits an ext_authz call with the largest body that the generated gateway accepts, 10 MiB.
 const maxGRPCMessageBytes = 11 << 20
