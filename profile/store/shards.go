@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/pacegate/pacegate/internal/timebudget"
@@ -16,15 +17,11 @@ type Failures []error
 func (f Failures) First() error { return cmp.Or(f...) }
 
 // ByShard calls do for each shard at once, with the indices of that shard's
-// people, so that a failed or slow shard affects no other. id names person i.
+// people, so that a failed or slow shard affects no other. id names person i. do must not change the indices.
 func ByShard(s Store, count int, id func(i int) string, do func(indices []int) error) Failures {
-	if count == 1 {
-		return Failures{Failure(do([]int{0}))}
-	}
-	members := map[string][]int{}
-	for i := range count {
-		shard := s.ShardOf(id(i))
-		members[shard] = append(members[shard], i)
+	members := membersByShard(s, count, id)
+	if len(members) == 1 {
+		return slices.Repeat(Failures{Failure(do(members[0]))}, count)
 	}
 	failures := make(Failures, count)
 	var shards sync.WaitGroup
@@ -38,6 +35,26 @@ func ByShard(s Store, count int, id func(i int) string, do func(indices []int) e
 	}
 	shards.Wait()
 	return failures
+}
+
+// onlyMember is the result of membersByShard for one person. It is never changed.
+var onlyMember = [][]int{{0}}
+
+func membersByShard(s Store, count int, id func(i int) string) (members [][]int) {
+	if count == 1 {
+		return onlyMember
+	}
+	positions := map[string]int{}
+	for i := range count {
+		shard := s.ShardOf(id(i))
+		n, known := positions[shard]
+		if !known {
+			n, members = len(members), append(members, nil)
+			positions[shard] = n
+		}
+		members[n] = append(members[n], i)
+	}
+	return members
 }
 
 // EditByShard is Edit with a result for each query. edit may run concurrently

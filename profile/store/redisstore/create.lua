@@ -18,7 +18,7 @@ local function add_erasures(found, group, k)
   local positions, fields = {}, {}
   for i = 1, #found do
     if not found[i] then
-      positions[#positions + 1], fields[#fields + 1] = i, 'erased:' .. keyed_hash(KEYS[k + i], group)
+      positions[#positions + 1], fields[#fields + 1] = i, 'erased:' .. keyed_hash(KEYS[k + i], group.secret)
     end
   end
   for n, value in ipairs(call('HMGET', group.key, unpack(fields))) do

@@ -19,17 +19,18 @@ local function group_at(key)
 end
 
 local function id_of(person_key)
-  return string.match(person_key, '}:person:(.*)$')
+  local _, last = string.find(person_key, '}:person:', 1, true)
+  return string.sub(person_key, last + 1)
 end
 
-local function keyed_hash(person_key, group)
-  return redis.sha1hex(group.secret .. id_of(person_key))
+local function keyed_hash(person_key, secret)
+  return redis.sha1hex(secret .. id_of(person_key))
 end
 
 -- Is for a person who has no key. Returns their value and its field in the group's hash if they are erased, or else ''.
 local function find_erased(person_key, group_key)
-  local group = group_at(group_key)
-  local field = group.secret and 'erased:' .. keyed_hash(person_key, group)
-  local value = field and call('HGET', group.key, field)
+  local secret = call('HGET', group_key, 'secret')
+  local field = secret and 'erased:' .. keyed_hash(person_key, secret)
+  local value = field and call('HGET', group_key, field)
   return value or '', value and field
 end

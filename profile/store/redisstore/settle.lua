@@ -94,7 +94,7 @@ end
 
 -- Lists a person as blocked or not, and tells the replicas their new flags.
 local function list(person_key, group, flags)
-  local hash = string.sub(keyed_hash(person_key, group), 1, 16)
+  local hash = string.sub(keyed_hash(person_key, group.secret), 1, 16)
   set(group, 'blocked:' .. hash, flags == blocked and '1')
   local previous = tonumber(call('HGET', group.key, 'listed')) or 0
   set(group, 'listed', math.max(previous + 1, now))

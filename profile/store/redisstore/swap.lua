@@ -67,7 +67,7 @@ end
 local function write_value(person_key, group, old, new, field)
   local flags = listed_flags(new)
   if flags >= erased then
-    call('HSET', group.key, 'erased:' .. keyed_hash(person_key, group), new)
+    call('HSET', group.key, 'erased:' .. keyed_hash(person_key, group.secret), new)
     call('DEL', person_key)
   else
     if new == '' then
