@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"bytes"
-	"compress/gzip"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -60,12 +59,8 @@ func replyBodies() []string {
 			}
 		}
 	}
-	var compressed bytes.Buffer
-	writer := gzip.NewWriter(&compressed)
-	io.WriteString(writer, `{"errcode":1}`)
-	writer.Close()
 	padded := func(size int) string { return `{"pad":"` + strings.Repeat("x", size) + `","errcode":7}` }
-	return append(bodies, compressed.String(), padded(500_000), padded(3<<20), strings.Repeat("[", 100_000), "{\"reason\":\"\xff\"}")
+	return append(bodies, rig.Gzipped(`{"errcode":1}`), padded(500_000), padded(3<<20), strings.Repeat("[", 100_000), "{\"reason\":\"\xff\"}")
 }
 
 func TestEnvoyReadsRepliesAsSendDoes(t *testing.T) {

@@ -50,16 +50,17 @@ func (p *Pipeline) lookUpOne(ctx context.Context, budget timebudget.Budget, poli
 	return p.completeLookup(ctx, policy, m, []profile.Person{person}, err)
 }
 
-// carriesLookup reports whether ext_authz reads the recipient for both of the request's calls. That is safe for a message
-// that leaves a record, because the record step notices if the person has changed in between. A line that goes on in
-// an outage uses the cache instead, which it needs then.
-func carriesLookup(m *evaluate.Identified) bool {
+// sealsLookup reports whether ext_authz reads the recipient for both of the request's calls. It does so for a message
+// that leaves a record, because the record step notices if the person's own record has changed in between. A change to an
+// address, or lost consent, is seen once the sealed lookup expires. A line that goes on in an outage uses the cache
+// instead, which it needs then.
+func sealsLookup(m *evaluate.Identified) bool {
 	return m.Refusal.Allowed() && len(m.Recipients) == 1 && !m.Message.Batch && m.Send.LeavesRecord() && !m.Send.Local
 }
 
 // lookUpSealed uses what ext_authz read. The result has no recipients if that is not possible.
 func (p *Pipeline) lookUpSealed(ctx context.Context, policy *activePolicy, m *evaluate.Identified) (result lookup) {
-	if m.Message.Lookup == "" || !carriesLookup(m) {
+	if m.Message.Lookup == "" || !sealsLookup(m) {
 		return result
 	}
 	if recipients := p.sends.LookSealed(m.Message.Lookup, &m.Send, m.Recipients[0]); recipients != nil {

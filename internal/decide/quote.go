@@ -20,9 +20,9 @@ func (p *Pipeline) Quote(ctx context.Context, asked decision.Message) decision.Q
 		identified[0].Identified = evaluate.Identify(policy.Policy, asked)
 	}
 	m := &identified[0].Identified
-	carried := carriesLookup(m) && p.people.CanSeal()
-	found := p.lookUpOne(ctx, budget, policy, m, !carried)
-	if carried && len(found.People) > 0 {
+	sealed := sealsLookup(m) && p.people.CanSeal()
+	found := p.lookUpOne(ctx, budget, policy, m, !sealed)
+	if sealed && len(found.People) > 0 {
 		// As with a cached profile, it is the ratelimit call that refuses for an id, a cap or a dead address.
 		found.People[0].History = profile.History{}
 	}
@@ -31,7 +31,7 @@ func (p *Pipeline) Quote(ctx context.Context, asked decision.Message) decision.Q
 	quote := decision.Quote{Decision: messages[0].Decision, Slice: p.limits.Now().UTC().Format(limiter.SliceLayout)}
 	if quote.Allowed() {
 		quote.ProviderKey = m.Message.ProviderKey()
-		if carried {
+		if sealed {
 			quote.Lookup = p.people.Seal(found.recipients[0].Resolution)
 		}
 	} else {

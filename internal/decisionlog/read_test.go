@@ -1,12 +1,12 @@
 package decisionlog
 
 import (
-	"bytes"
-	"compress/gzip"
 	"fmt"
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/pacegate/pacegate/internal/test/rig"
 )
 
 func entryLines(from, to int) string {
@@ -15,14 +15,6 @@ func entryLines(from, to int) string {
 		fmt.Fprintf(&log, `{"pacegate":1,"at":"2025-06-15T12:00:00+05:30","type":"decision","decision":"allow","recipient":"u%d","score":0.3,"person":{"tier":"gold"}}`+"\n", n)
 	}
 	return log.String()
-}
-
-func gzipped(text string) string {
-	var packed bytes.Buffer
-	w := gzip.NewWriter(&packed)
-	w.Write([]byte(text))
-	w.Close()
-	return packed.String()
 }
 
 // readAll reads logs that are named log0, log1 and so on, up to the first error.
@@ -41,7 +33,7 @@ func TestCopyOfALogIsRefused(t *testing.T) {
 	log, other := entryLines(0, length), entryLines(-3, 0)
 	for name, copied := range map[string]string{
 		"plain":     log,
-		"gzipped":   gzipped(log),
+		"gzipped":   rig.Gzipped(log),
 		"resaved":   "\ufeff" + strings.ReplaceAll(log, "\n", "\r\n"),
 		"cut short": log[:500],
 		"longer":    log + entryLines(length, length+1),
@@ -60,12 +52,12 @@ func TestCopyOfALogIsRefused(t *testing.T) {
 
 func TestFileWithoutAnEntryIsRefused(t *testing.T) {
 	good := entryLines(0, 1)
-	for _, text := range []string{"id,tier\nu1,gold\n", "id", `{"level":"INFO"}`, `{"pacegate":2}`, gzipped("id\n"), gzipped(good)[:12]} {
+	for _, text := range []string{"id,tier\nu1,gold\n", "id", `{"level":"INFO"}`, `{"pacegate":2}`, rig.Gzipped("id\n"), rig.Gzipped(good)[:12]} {
 		if _, err := readAll(good+"torn", text); err == nil || !strings.Contains(err.Error(), "log1 has no entry of a decision log (line 1: ") {
 			t.Errorf("%q: got %v, want an error that names the file", text, err)
 		}
 	}
-	for _, text := range []string{"", "\n", gzipped(""), good[:30]} {
+	for _, text := range []string{"", "\n", rig.Gzipped(""), good[:30]} {
 		if _, err := readAll(good+"torn", text); err != nil {
 			t.Errorf("%q: %v", text, err)
 		}

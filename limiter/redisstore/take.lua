@@ -31,6 +31,7 @@ local BORROW, DRAIN, RECORD = 1, 2, 3
 local SHADOW = 255 -- in place of a quota
 local SLACK, MAX_AMOUNT = 1e-3, 2 ^ 50
 local LONGEST_MS, GRACE_MS = 315360000000, 5000
+local DAY = 86400000000
 
 local MGET_KEYS = 1000 -- One unpack must fit on Lua's stack.
 
@@ -249,6 +250,9 @@ for row, allowed in pairs(written) do
     call('HSET', key, 'spent', digits(value))
     call('HINCRBY', key, 'allowed', digits(allowed))
     call('PEXPIRE', key, ARGV[7])
+  elseif marks[row] and limit.per < DAY then
+    -- The key has this window's expiry already. Days and months are left out, because a new calendar moves their end.
+    call('SET', key, window_state(row), 'KEEPTTL')
   elseif limit.shape ~= BUCKET and at == now then
     -- All such windows end together.
     limit.life = limit.life or digits(math.ceil((window_end(limit, now) - now) / 1000) + GRACE_MS)

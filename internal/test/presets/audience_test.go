@@ -1,10 +1,7 @@
 package presets
 
 import (
-	"bytes"
-	"compress/gzip"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"slices"
@@ -12,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/pacegate/pacegate/internal/test/providers"
+	"github.com/pacegate/pacegate/internal/test/rig"
 )
 
 // edited returns a valid message to an address, with another path or body. An empty one is left as it is.
@@ -24,14 +22,6 @@ func edited(mock *providers.Mock, address, path, body string) providers.Message 
 		message.Body = body
 	}
 	return message
-}
-
-func gzipped(text string) string {
-	var compressed bytes.Buffer
-	writer := gzip.NewWriter(&compressed)
-	io.WriteString(writer, text)
-	writer.Close()
-	return compressed.String()
 }
 
 func mail(personalizations, rest string) string {
@@ -63,8 +53,8 @@ func (d *deployment) testHiddenRecipients(t *testing.T) {
 		refused("another recipient in the header", optedOut, plain, "x-pacegate-recipient: "+other)
 		refused("an unknown path", bad, edited(mock, leaver, "/v9/send", ""))
 		if mock.Name != "apns" {
-			refused("a compressed body", bad, edited(mock, leaver, "", gzipped(plain.Body)), "content-encoding: gzip")
-			refused("a compressed body without its header", bad, edited(mock, leaver, "", gzipped(plain.Body)))
+			refused("a compressed body", bad, edited(mock, leaver, "", rig.Gzipped(plain.Body)), "content-encoding: gzip")
+			refused("a compressed body without its header", bad, edited(mock, leaver, "", rig.Gzipped(plain.Body)))
 		}
 		if slices.Contains([]string{"wecom", "apns", "sendgrid"}, mock.Name) {
 			refused("upper case", optedOut, mock.Message(strings.ToUpper(leaver), providers.Credential))

@@ -27,8 +27,12 @@ func startPacegate(t *testing.T, policy string, redis *rig.RedisServer) target {
 
 func startBinary(t *testing.T, binary rig.Binary, policy, redisURL string, redis ...*rig.RedisServer) target {
 	t.Helper()
-	pprof := rig.FreeAddr(t)
-	service := binary.Serve(t, policy, "--redis", redisURL, "--pprof", pprof)
+	// With --pprof the service samples its allocations, which costs CPU.
+	var pprof string
+	if *profileDir != "" {
+		pprof = rig.FreeAddr(t)
+	}
+	service := binary.Serve(t, policy, "--redis", redisURL, "--pprof="+pprof)
 	return target{name: "pacegate", addr: service.GRPC, pid: service.PID(), redis: redis, service: service, binary: binary, pprof: pprof}
 }
 
@@ -48,7 +52,7 @@ func (c target) importCSV(t *testing.T, profiles io.Reader) {
 	}
 }
 
-// profile records a CPU profile if -profile-dir is set. It makes a separate run, so that no figure includes the profiler.
+// profile records a CPU profile if -profile-dir is set. It makes a separate run, so that no figure includes the CPU profiler.
 func (c target) profile(t *testing.T, name string) {
 	t.Helper()
 	if *profileDir == "" {

@@ -1,8 +1,6 @@
 package report
 
 import (
-	"bytes"
-	"compress/gzip"
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
@@ -12,6 +10,7 @@ import (
 	"time"
 
 	"github.com/pacegate/pacegate/internal/decisionlog"
+	"github.com/pacegate/pacegate/internal/test/rig"
 )
 
 var noon = time.Date(2025, 6, 15, 12, 0, 0, 0, time.UTC)
@@ -43,14 +42,6 @@ func reportOn(t testing.TB, zone *time.Location, logs ...string) *Report {
 		}
 	}
 	return builder.Report()
-}
-
-func gzipped(text string) string {
-	var packed bytes.Buffer
-	w := gzip.NewWriter(&packed)
-	w.Write([]byte(text))
-	w.Close()
-	return packed.String()
 }
 
 func want[T any](t *testing.T, what string, got, want T) {
@@ -109,7 +100,7 @@ func TestOrderAndPackingDoNotMatter(t *testing.T) {
 	first := reportOn(t, time.UTC, logOf(entries...))
 	random.Shuffle(len(entries), func(i, j int) { entries[i], entries[j] = entries[j], entries[i] })
 	saved := "\ufeff" + strings.ReplaceAll(logOf(entries[1000:]...), "\n", "\r\n\r\n")
-	want(t, "report", reportOn(t, time.UTC, gzipped(logOf(entries[:1000]...)), saved), first)
+	want(t, "report", reportOn(t, time.UTC, rig.Gzipped(logOf(entries[:1000]...)), saved), first)
 	want(t, "entries", first.Entries, len(entries))
 }
 
@@ -121,7 +112,7 @@ func TestDaysAreInTheZone(t *testing.T) {
 
 func TestDamageIsNamedAndOutlived(t *testing.T) {
 	good := func(who string) string { return logOf(entry(0, allow, who, "m")) }
-	packed := gzipped(good("cy"))
+	packed := rig.Gzipped(good("cy"))
 	got := reportOn(t, time.UTC,
 		good("ana")+`{"pacegate":1,"at`+"\n"+`{"level":"INFO"}`+"\n"+`{"pacegate":2}`+"\n"+strings.Repeat("x", 2*decisionlog.MaxLineBytes)+"\n"+good("bob"),
 		packed[:len(packed)-4], strings.Repeat("noise\n", 100)+good("dee"))
@@ -209,7 +200,7 @@ func TestFindingsNeedEvidence(t *testing.T) {
 func FuzzRead(f *testing.F) {
 	log := logOf(entry(0, "later/rate", "ana", "m"), entry(1, allow, "ana", "m"), entry(2, "convert", "ana", ""))
 	f.Add(log)
-	f.Add(gzipped(log))
+	f.Add(rig.Gzipped(log))
 	f.Fuzz(func(t *testing.T, log string) {
 		builder := NewBuilder(time.UTC, 72*time.Hour)
 		if err := builder.Read("log", strings.NewReader(log)); err != nil {
@@ -234,7 +225,7 @@ func TestResavedLogsCanBeJoined(t *testing.T) {
 	for name, log := range map[string]string{
 		"a BOM in each":         "\ufeff" + first + "\ufeff" + second,
 		"no newline at the end": strings.TrimSpace(first) + strings.TrimSpace(second),
-		"gzipped":               gzipped(first) + gzipped("\ufeff"+second),
+		"gzipped":               rig.Gzipped(first) + rig.Gzipped("\ufeff"+second),
 	} {
 		want(t, name, reportOn(t, time.UTC, log), clean)
 	}
