@@ -44,7 +44,7 @@ func (r *checkRequest) Decode(raw []byte) {
 }
 
 func (r *checkRequest) readHTTP(raw []byte) {
-	r.headers = make([]header, 0, 8)
+	r.headers = make([]header, 0, 4)
 	for f := range r.Fields(raw) {
 		switch f.Number {
 		case httpMethod:

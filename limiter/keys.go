@@ -11,9 +11,6 @@ import (
 // of one group live in one slot, so one script can take from them all.
 type Key string
 
-// SliceLayout is how a UTC minute is spelled, in keys and in descriptors.
-const SliceLayout = "20060102-15:04"
-
 // maxGroup is the length past which a group is replaced by its digest, so that
 // no request decides how much memory a key takes.
 const maxGroup = 400

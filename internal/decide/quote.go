@@ -28,7 +28,7 @@ func (p *Pipeline) Quote(ctx context.Context, asked decision.Message) decision.Q
 	}
 	messages := p.evaluate(policy, identified, []lookup{found})
 
-	quote := decision.Quote{Decision: messages[0].Decision, Slice: p.limits.Now().UTC().Format(limiter.SliceLayout)}
+	quote := decision.Quote{Decision: messages[0].Decision, Slice: limiter.SliceName(p.limits.Now())}
 	if quote.Allowed() {
 		quote.ProviderKey = m.Message.ProviderKey()
 		if sealed {

@@ -168,7 +168,7 @@ func (m *Message) Due() (due time.Time, scheduled bool) {
 	if m.Slice == "" {
 		return time.Time{}, false
 	}
-	due, err := time.Parse(limiter.SliceLayout, m.Slice)
+	due, err := limiter.ParseSlice(m.Slice)
 	return due, err == nil
 }
 

@@ -105,7 +105,7 @@ func redisKey(prefix string, p limiter.Place) string {
 	if p.Minute == 0 {
 		return prefix + string(p.Key)
 	}
-	return prefix + string(p.Key) + ":" + p.Start().Format(limiter.SliceLayout)
+	return prefix + string(p.Key) + ":" + limiter.SliceName(p.Start())
 }
 
 func appendDoubles(packed []byte, numbers ...float64) []byte {

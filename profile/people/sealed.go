@@ -63,7 +63,7 @@ func (d *Directory) CanSeal() bool { return d.remote.SharedSecret() != "" }
 // Seal returns the text for ResolveSealed. It is empty if a record could not be read, or if they are too large.
 func (d *Directory) Seal(found *Resolution) string {
 	now := d.now()
-	plain := binary.BigEndian.AppendUint64(make([]byte, 0, 256), uint64(now.UnixMilli()))
+	plain := binary.BigEndian.AppendUint64(make([]byte, 0, 160), uint64(now.UnixMilli()))
 	for i := range found.Readings {
 		reading := &found.Readings[i]
 		var flags byte

@@ -37,11 +37,14 @@ func (t *Tracker) Record(ctx context.Context, budget timebudget.Budget, send *pr
 	if send.MessageID == "" && len(persons) < len(recipients) {
 		send = send.WithDigest(profile.Digest(1 + rand.Uint32N(1<<32-1)))
 	}
-	recorded, inStore := make([]bool, len(recipients)), make([]bool, len(recipients))
+	states := make([]struct{ recorded, inStore bool }, len(recipients))
 	failures := store.ByShard(t.store, len(persons), func(p int) string { return recipients[persons[p][0]].ID }, func(indices []int) error {
-		indices = slices.DeleteFunc(slices.Clone(indices), func(p int) bool {
+		unread := func(p int) bool {
 			return slices.ContainsFunc(persons[p], func(i int) bool { return recipients[i].own.Err != nil })
-		})
+		}
+		if slices.ContainsFunc(indices, unread) {
+			indices = slices.DeleteFunc(slices.Clone(indices), unread)
+		}
 		if len(indices) == 0 {
 			return nil
 		}
@@ -55,7 +58,7 @@ func (t *Tracker) Record(ctx context.Context, budget timebudget.Budget, send *pr
 		}
 		for n, p := range indices {
 			for _, i := range persons[p] {
-				recorded[i], inStore[i] = swapped[n], true
+				states[i].recorded, states[i].inStore = swapped[n], true
 			}
 		}
 		return nil
@@ -65,9 +68,9 @@ func (t *Tracker) Record(ctx context.Context, budget timebudget.Budget, send *pr
 	}
 
 	for i := range recipients {
-		if !inStore[i] {
+		if !states[i].inStore {
 			result.Local = true
-			recorded[i], err = t.local.add(send, attempt, &recipients[i], now)
+			states[i].recorded, err = t.local.add(send, attempt, &recipients[i], now)
 			if err != nil && !send.Resend {
 				return result, err
 			}
@@ -76,7 +79,7 @@ func (t *Tracker) Record(ctx context.Context, budget timebudget.Budget, send *pr
 				continue
 			}
 		}
-		if !recorded[i] {
+		if !states[i].recorded {
 			result.Changed = append(result.Changed, i)
 		}
 	}
@@ -114,7 +117,7 @@ func changeOf(send *profile.Send, attempt profile.Attempt, recipients []Recipien
 		change.Old.Notes = append(change.Old.Notes, old)
 		change.New.Notes = append(change.New.Notes, next)
 	}
-	var counted []profile.Admission
+	counted := make([]profile.Admission, 0, 1)
 	for _, i := range positions {
 		r := &recipients[i]
 		admission := send.Admit(r.History, attempt, now)

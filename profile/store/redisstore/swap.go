@@ -35,7 +35,7 @@ func (s *redisStore) Swap(ctx context.Context, budget timebudget.Budget, changes
 }
 
 // typicalChangeSize fits the record of a send to someone with a short history.
-const typicalChangeSize = 256
+const typicalChangeSize = 224
 
 func (s *redisStore) encodeSwaps(swaps []*swap, now time.Time) (keys []string, args []any) {
 	keys = make([]string, 2*len(swaps))
