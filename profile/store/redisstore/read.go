@@ -2,6 +2,7 @@ package redisstore
 
 import (
 	"context"
+	"encoding/binary"
 	"time"
 
 	"github.com/pacegate/pacegate/internal/timebudget"
@@ -13,10 +14,10 @@ type read struct {
 	store.Query
 	group int
 	keys  personKeys
-	// witness is what was sent of the group. cause and marks are what that implies, unless the reply has news.
-	witness, cause string
-	marks          groupMarks
-	record         store.Record
+	// Unless the reply has news, there is no cause of lost consent, and the marks are those of the witness that was sent.
+	cause  string
+	marks  groupMarks
+	record store.Record
 }
 
 func (s *redisStore) Read(ctx context.Context, budget timebudget.Budget, queries []store.Query) ([]store.Record, error) {
@@ -48,21 +49,25 @@ func (s *redisStore) Notes(ctx context.Context, id string, most int) (map[string
 	return notes, err
 }
 
+// typicalQuerySize fits a witness, a message id and the caps.
+const typicalQuerySize = 144
+
 func (s *redisStore) encodeReads(reads []*read, _ time.Time) (keys []string, args []any) {
-	keys, args = make([]string, 2*len(reads), 3*len(reads)), append(make([]any, 0, 4*len(reads)+2), s.witness.ofStore(), len(reads))
+	keys = make([]string, 2*len(reads), 3*len(reads))
+	queries := make([]byte, 0, typicalQuerySize*len(reads))
 	for i, r := range reads {
 		known := s.witness.group(r.group)
-		r.witness, r.cause, r.marks = known.arg, "", known.marks
-		// A pointer needs no allocation.
-		keys[i], keys[len(reads)+i], args = r.keys.person, r.keys.group, append(args, &r.witness, len(r.Notes))
+		r.marks = known.marks
+		keys[i], keys[len(reads)+i] = r.keys.person, r.keys.group
 		if len(r.Notes) > 0 {
 			keys = append(keys, r.keys.notes)
 		}
-		for n := range r.Notes {
-			args = append(args, &r.Notes[n])
+		queries = binary.LittleEndian.AppendUint32(appendSized(queries, known.arg), uint32(len(r.Notes)))
+		for _, name := range r.Notes {
+			queries = appendSized(queries, name)
 		}
 	}
-	return keys, args
+	return keys, []any{s.witness.ofStore(), len(reads), queries}
 }
 
 func (s *redisStore) decodeReads(reads []*read, now time.Time, reply []any) error {
