@@ -220,7 +220,7 @@ static_resources:
                         if length > 0 then chunks[#chunks + 1] = chunk:getBytes(0, length) end
                       end
                       local text = table.concat(chunks)
-                      if skip_space(text, 1) > size or not (HAS_BODY_RULES or may_have_error(text)) then return end
+                      if not (HAS_BODY_RULES or may_have_error(text)) or skip_space(text, 1) > size then return end
                       if handle:headers():get("x-pacegate-reason") then return end -- This is a refusal by Pacegate.
                       local readable, fields = pcall(read_fields, text)
                       if not readable then return store(handle, UNREADABLE, true) end

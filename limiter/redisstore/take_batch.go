@@ -127,8 +127,10 @@ func (w *takeBatch) encode(prefix string, now time.Time) (keys []string, args []
 	meters, numbers, demands := make([]byte, 0, meterSize*len(keys)), map[*limiter.Limit]int{}, w.demands()
 	for row, limit := range w.limits {
 		keys[row] = redisKey(prefix, w.places[row])
-		if numbers[limit] == 0 {
-			numbers[limit] = len(numbers) + 1
+		number := numbers[limit]
+		if number == 0 {
+			number = len(numbers) + 1
+			numbers[limit] = number
 			var lasting byte
 			if limit.Lasting {
 				lasting = 1
@@ -141,7 +143,7 @@ func (w *takeBatch) encode(prefix string, now time.Time) (keys []string, args []
 		if demands != nil {
 			d = demands[row]
 		}
-		meters = appendDoubles(little.AppendUint16(meters, uint16(numbers[limit])), float64(d.amount), float64(d.floor))
+		meters = appendDoubles(little.AppendUint16(meters, uint16(number)), float64(d.amount), float64(d.floor))
 		meters = little.AppendUint32(meters, uint32(d.messages))
 	}
 
