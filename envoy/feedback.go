@@ -37,7 +37,7 @@ func latestResponseTime(entries []logEntry) (last time.Time) {
 
 func (e *logEntry) responseTime() time.Time { return e.start.Add(e.toFirstReceived) }
 
-// recipientList prefers ext_authz's metadata, because a message with neither an id nor a cap has no receipt.
+// recipientList prefers ext_authz's metadata, because a message with neither an id nor a cap has no send record.
 func (e *logEntry) recipientList(receipt string) []string {
 	if e.recipient != "" {
 		return []string{e.recipient}

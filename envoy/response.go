@@ -63,7 +63,7 @@ func (s *RateLimit) encodeResponse(answer *decision.Answer) *wire.Encoded {
 	return wire.Encode(w)
 }
 
-// appendAdmission describes allowed messages. It sets few keys of metadata, because each costs Envoy about 1% of a request.
+// appendAdmission describes allowed messages. It sets few keys of metadata, because Envoy copies and logs each one.
 func appendAdmission(w, metadata wire.Message, answer *decision.Answer) (_, _ wire.Message) {
 	reply := answer.Reply()
 	for field := range reply.Fields {

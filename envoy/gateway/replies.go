@@ -24,8 +24,8 @@ const replyFilterName = "pacegate.reply"
 //go:embed replies.lua
 var replyScript string
 
-// replyFilter has a copy of the script for each way to read a reply, because it costs Envoy more to pass the script a
-// route's settings than to run it.
+// replyFilter has a copy of the script for each way to read a reply, because Envoy would convert a route's settings for
+// the script again on every request.
 func (g *gateway) replyFilter() *hcmv3.HttpFilter {
 	scripts := map[string]*corev3.DataSource{}
 	for _, line := range g.policy.Lines {

@@ -2,6 +2,7 @@ package queue
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -42,4 +43,22 @@ func TestQueueDropsWhenFullAndDrainsAtShutdown(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestOnlyABatchThatIsNotFullWaitsForMore(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q := New[int](Options{Capacity: 10, MaxBatch: 3, Delay: time.Second, Dropped: prometheus.NewCounter(prometheus.CounterOpts{Name: "dropped"})})
+		for i := range 4 {
+			q.Add(i)
+		}
+		time.AfterFunc(time.Second/2, func() { q.Add(4) })
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		var got []string
+		start := time.Now()
+		q.Run(ctx, func(_ context.Context, batch []int) { got = append(got, fmt.Sprint(batch, " after ", time.Since(start))) })
+		if want := []string{"[0 1 2] after 0s", "[3 4] after 1s"}; !slices.Equal(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	})
 }

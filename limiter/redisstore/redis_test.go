@@ -118,6 +118,22 @@ func TestKeyOutlivesItsRefill(t *testing.T) {
 	}
 }
 
+func TestAWindowsKeyLivesUntilItsEndAfterEveryTake(t *testing.T) {
+	server, clock := rig.Redis(t), &steppedClock{}
+	conn := connect(t, server, clock.now)
+	tl, meter := timeline{t, clock, openStore(t, conn, alone)}, window("a", 100, time.Hour)
+	// The last step leads into the next window, whose key must live longer again.
+	tl.step(clock.now().Truncate(time.Hour).Add(110 * time.Minute).Sub(clock.now()))
+	for _, step := range []time.Duration{0, time.Second, 10 * time.Minute} {
+		tl.step(step)
+		tl.take(meter.of(1))
+		needed := clock.now().Truncate(time.Hour).Add(time.Hour).Sub(clock.now())
+		if left := server.Client.PTTL(t.Context(), conn.Prefix+string(meter.Key)).Val(); left < needed {
+			t.Errorf("the key goes in %v, and its window in %v", left, needed)
+		}
+	}
+}
+
 func TestSliceKeepsItsMinute(t *testing.T) {
 	server, clock := rig.Redis(t), &steppedClock{}
 	tl := timeline{t, clock, openStore(t, connect(t, server, clock.now), alone)}

@@ -170,6 +170,28 @@ func TestLossesInAFailover(t *testing.T) {
 	}
 }
 
+// The released version writes a group's fields without its summary, which reads rely on.
+func TestTheCheckMendsASummaryThatIsOutOfDate(t *testing.T) {
+	t.Parallel()
+	server := rig.Redis(t)
+	d := importedReplica(t, server.URL)
+	group := "pg1:{g" + strconv.Itoa(store.GroupOf("leaver")) + "}:group"
+	for _, c := range []struct {
+		command []any
+		want    string
+	}{
+		{[]any{"HDEL", group, "summary"}, "whole"},
+		{[]any{"HDEL", group, "imported"}, "unimported"},
+		{[]any{"HSET", group, "imported", "1"}, "whole"},
+	} {
+		server.Do(c.command...)
+		awaitSync(t, d)
+		// The first read learns the group's marks, and the second finds the summary as it expects.
+		wantState(t, d, "leaver", c.want)
+		wantState(t, d, "leaver", c.want)
+	}
+}
+
 func TestALossStopsOnlyItsShardAndReshardingNothing(t *testing.T) {
 	t.Parallel()
 	c := rig.Cluster(t)

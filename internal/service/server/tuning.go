@@ -24,7 +24,7 @@ const (
 )
 
 // TuneRuntime makes the garbage collector run less often under load, without
-// growing a quiet process or multiplying a large heap. GOGC, if set, decides instead.
+// growing a quiet process or multiplying a large heap, and asks for huge pages. It does nothing if GOGC is set.
 func TuneRuntime() {
 	if os.Getenv("GOGC") != "" {
 		return
