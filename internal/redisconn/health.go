@@ -1,6 +1,7 @@
 package redisconn
 
 import (
+	"cmp"
 	"hash/maphash"
 	"slices"
 	"strings"
@@ -47,11 +48,13 @@ type health struct {
 	// failing is true from a failed round trip until the next success.
 	failing atomic.Bool
 	outage  atomic.Pointer[Outage]
+	// lastAnswered is when the latest round trip that succeeded was sent. It is nil if none has.
+	lastAnswered atomic.Pointer[time.Time]
 
 	mu sync.Mutex
-	// firstSent is when the first round trip of the current failures was sent, and firstFailure when it failed.
-	firstSent, firstFailure  time.Time
-	lastFailure, lastRefusal time.Time
+	// failingSince is the earliest time at which the current failures can have begun, and firstFailure is when one was seen.
+	failingSince, firstFailure time.Time
+	lastFailure, lastRefusal   time.Time
 	// outageSince is the start of the latest outage, by this replica's clock.
 	outageSince  time.Time
 	returnStart  time.Time
@@ -129,16 +132,18 @@ func (s *Shard) RecordFailure(sent time.Time, err error) {
 	}
 	h.lastFailure = time.Now()
 	if !h.failing.Swap(true) {
-		h.firstSent = sent
+		// The first round trip to fail may have been sent long after the shard stopped answering.
+		h.failingSince = *cmp.Or(h.lastAnswered.Load(), &sent)
 		h.firstFailure = h.lastFailure
 	} else if time.Since(h.firstFailure) >= lastingFailure {
-		s.enterOutage(Down, h.firstSent, err)
+		s.enterOutage(Down, h.failingSince, err)
 		s.conn.options.Log.Error("Redis is down: deciding locally", "shard", s.Name, "error", err)
 	}
 }
 
-// RecordSuccess ends a series of failures after a script has run in time.
-func (s *Shard) RecordSuccess() {
+// RecordSuccess ends a series of failures after a round trip was answered in time.
+func (s *Shard) RecordSuccess(sent time.Time) {
+	s.health.lastAnswered.Store(&sent)
 	if s.health.failing.Load() {
 		s.health.failing.Store(false)
 	}
@@ -162,7 +167,7 @@ func (s *Shard) answered(sent time.Time, noWrites error) {
 	h := &s.health
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.failing.Store(false)
+	s.RecordSuccess(sent)
 	switch state := s.State(); {
 	case noWrites != nil:
 		s.enterReadOnly(sent, noWrites)

@@ -91,7 +91,7 @@ func (trip *roundTrip[T]) send() {
 	case time.Since(sent) > limit:
 		shard.RecordFailure(sent, redisconn.ErrTimeout)
 	default:
-		shard.RecordSuccess()
+		shard.RecordSuccess(sent)
 	}
 	if moved {
 		trip.queue.conn.Refresh()
