@@ -197,6 +197,11 @@ func TestARestoreKeepsWhatIsNewerAndErasesWhoIsPresent(t *testing.T) {
 		from.erase("u0")
 		from.erase("u1")
 		from.erase("u2")
+		to.send("stranger", "before")
+		to.send("served", "before")
+		from.erase("stranger")
+		from.erase("served")
+		to.send("served", "after")
 		from.event(profile.EventUnsubscribe, "u3")
 		from.event(profile.EventResubscribe, "u4")
 		from.send("u5", "one")
@@ -213,8 +218,10 @@ func TestARestoreKeepsWhatIsNewerAndErasesWhoIsPresent(t *testing.T) {
 		to.erase("u6")
 		to.restore(file)
 
-		stored := to.storedIDs()
+		stored, served := to.storedIDs(), to.record("served", "mbefore", "mafter", "c").Notes
 		for what, holds := range map[string]bool{
+			"an erasure removes a stranger's notes":    to.profile("stranger").Erased && !slices.Contains(stored, "stranger"),
+			"only a later send's record stays":         len(served[0]) == 0 && len(served[1]) > 0 && len(served[2]) == 0,
 			"an erasure beats an imported opt-out":     to.profile("u0").Erased && !slices.Contains(stored, "u0"),
 			"an erasure removes the profile and notes": to.profile("u1").Erased && !slices.Contains(stored, "u1"),
 			"a later resubscribe beats an erasure":     !to.profile("u2").Erased && !to.profile("u2").Unsubscribed,

@@ -28,6 +28,25 @@ func mergeNotes(record *store.Record, saved []store.Note, now time.Time) error {
 	return nil
 }
 
+// dropErasedNotes removes the named notes if the record is an erased person's. The records of sends after the erasure
+// stay, so that restoring again lets no message be sent twice.
+func dropErasedNotes(record *store.Record, names []string, now time.Time) error {
+	if !store.IsErased(record.Value) {
+		return nil
+	}
+	person, err := store.DecodeProfile("", record.Value)
+	if err != nil {
+		return err
+	}
+	for i, name := range names {
+		sent, found := store.DecodeSendRecord(record.Notes[i], now)
+		if !strings.HasPrefix(name, store.MessageNote) || !found || sent.At.Before(person.ConsentAt) {
+			record.Notes[i] = nil
+		}
+	}
+	return nil
+}
+
 // noteMerger merges one person's notes. It brings back nothing from before their erasure.
 type noteMerger struct {
 	now      time.Time

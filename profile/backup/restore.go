@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -149,14 +150,28 @@ func (r *restorer) eraseAmong(ctx context.Context, entries []store.Entry, erasur
 	var queries []store.Query
 	for _, entry := range entries {
 		r.hasLinks = r.hasLinks || store.HasLinks(entry.Value)
-		if len(entry.Value) > 0 && erasures.Find(entry.ID) != nil {
+		if erasures.Find(entry.ID) == nil {
+			continue
+		}
+		if len(entry.Value) > 0 {
 			queries = append(queries, store.Query{ID: entry.ID})
+		}
+		// Someone without a profile can have notes too, such as a refusal.
+		for notes := range slices.Chunk(entry.Notes, chunkNotes) {
+			query := store.Query{ID: entry.ID}
+			for _, note := range notes {
+				query.Notes = append(query.Notes, note.Name)
+			}
+			queries = append(queries, query)
 		}
 	}
 	if len(queries) == 0 {
 		return nil
 	}
 	return r.edit(ctx, queries, func(i int, record *store.Record) error {
+		if len(queries[i].Notes) > 0 {
+			return dropErasedNotes(record, queries[i].Notes, r.now())
+		}
 		err := mergeValue(record, erasures.Find(queries[i].ID), r.now())
 		record.Forget = store.IsErased(record.Value)
 		return err
