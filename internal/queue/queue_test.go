@@ -56,7 +56,9 @@ func TestOnlyABatchThatIsNotFullWaitsForMore(t *testing.T) {
 		defer cancel()
 		var got []string
 		start := time.Now()
-		q.Run(ctx, func(_ context.Context, batch []int) { got = append(got, fmt.Sprint(batch, " after ", time.Since(start))) })
+		q.Run(ctx, func(_ context.Context, batch []int) {
+			got = append(got, fmt.Sprint(batch, " after ", time.Since(start)))
+		})
 		if want := []string{"[0 1 2] after 0s", "[3 4] after 1s"}; !slices.Equal(got, want) {
 			t.Errorf("got %q, want %q", got, want)
 		}
