@@ -11,14 +11,9 @@ import (
 
 // mergeNotes merges the backup's notes into the record, which has the stored notes of the same names.
 func mergeNotes(record *store.Record, saved []store.Note, now time.Time) error {
-	m := noteMerger{now: now}
-	if store.IsErased(record.Value) {
-		person, err := store.DecodeProfile("", record.Value)
-		if err != nil {
-			return err
-		}
-		m.erased = true
-		m.erasedAt = person.ConsentAt
+	m, err := newNoteMerger(record, now)
+	if err != nil {
+		return err
 	}
 	for i, note := range saved {
 		if store.Unexpired(note.Data, now) {
@@ -31,16 +26,13 @@ func mergeNotes(record *store.Record, saved []store.Note, now time.Time) error {
 // dropErasedNotes removes the named notes if the record is an erased person's. The records of sends after the erasure
 // stay, so that restoring again lets no message be sent twice.
 func dropErasedNotes(record *store.Record, names []string, now time.Time) error {
-	if !store.IsErased(record.Value) {
-		return nil
-	}
-	person, err := store.DecodeProfile("", record.Value)
-	if err != nil {
+	m, err := newNoteMerger(record, now)
+	if err != nil || !m.erased {
 		return err
 	}
 	for i, name := range names {
 		sent, found := store.DecodeSendRecord(record.Notes[i], now)
-		if !strings.HasPrefix(name, store.MessageNote) || !found || sent.At.Before(person.ConsentAt) {
+		if !strings.HasPrefix(name, store.MessageNote) || !found || m.wasErased(sent.At) {
 			record.Notes[i] = nil
 		}
 	}
@@ -52,6 +44,17 @@ type noteMerger struct {
 	now      time.Time
 	erased   bool
 	erasedAt time.Time
+}
+
+func newNoteMerger(record *store.Record, now time.Time) (noteMerger, error) {
+	if !store.IsErased(record.Value) {
+		return noteMerger{now: now}, nil
+	}
+	person, err := store.DecodeProfile("", record.Value)
+	if err != nil {
+		return noteMerger{}, err
+	}
+	return noteMerger{now: now, erased: true, erasedAt: person.ConsentAt}, nil
 }
 
 func (m noteMerger) wasErased(at time.Time) bool { return m.erased && at.Before(m.erasedAt) }

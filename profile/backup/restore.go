@@ -82,7 +82,7 @@ type restorer struct {
 	people *people.Directory
 	store  store.Store
 	now    func() time.Time
-	// Each of these calls for one more scan of the store. hasLinks is also set by the stored people that erasures meet.
+	// If either is true, the restore scans the store once more. The scan for erased people can also set hasLinks.
 	hasLinks, hasOldSpellings bool
 }
 
@@ -158,11 +158,7 @@ func (r *restorer) eraseAmong(ctx context.Context, entries []store.Entry, erasur
 		}
 		// Someone without a profile can have notes too, such as a refusal.
 		for notes := range slices.Chunk(entry.Notes, chunkNotes) {
-			query := store.Query{ID: entry.ID}
-			for _, note := range notes {
-				query.Notes = append(query.Notes, note.Name)
-			}
-			queries = append(queries, query)
+			queries = append(queries, queryFor(entry.ID, notes))
 		}
 	}
 	if len(queries) == 0 {
@@ -239,10 +235,7 @@ func (r *restorer) merge(ctx context.Context, c *chunk) error {
 	}
 	queries := make([]store.Query, len(entries))
 	for i, entry := range entries {
-		queries[i].ID = entry.ID
-		for _, note := range entry.Notes {
-			queries[i].Notes = append(queries[i].Notes, note.Name)
-		}
+		queries[i] = queryFor(entry.ID, entry.Notes)
 	}
 	now := r.now()
 	return store.Edit(ctx, store.Background, r.store, queries, func(i int, record *store.Record) error {
@@ -285,6 +278,15 @@ func (r *restorer) edit(ctx context.Context, queries []store.Query, edit store.E
 		ids[i] = queries[i].ID
 	}
 	return r.store.Durably(ctx, ids, func() error { return store.Edit(ctx, store.Background, r.store, queries, edit) })
+}
+
+// queryFor asks for a person, and for their stored notes that have the names of these.
+func queryFor(id string, notes []store.Note) store.Query {
+	query := store.Query{ID: id}
+	for _, note := range notes {
+		query.Notes = append(query.Notes, note.Name)
+	}
+	return query
 }
 
 // mergeValue merges a value from the backup, which may be empty, into the record.

@@ -27,7 +27,7 @@ local function keyed_hash(person_key, secret)
   return redis.sha1hex(secret .. id_of(person_key))
 end
 
--- Is for a person who has no key. Returns their value and its field in the group's hash if they are erased, or else ''.
+-- Looks for a person who has no key among the group's erased people. Returns their value and its field, or else ''.
 local function find_erased(person_key, group_key)
   local secret = call('HGET', group_key, 'secret')
   local field = secret and 'erased:' .. keyed_hash(person_key, secret)
